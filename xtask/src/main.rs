@@ -1,5 +1,6 @@
 //! Repository tasks, run as `cargo xtask TASK`.
 
+mod crates;
 mod dist;
 mod layers;
 mod lint;
@@ -18,7 +19,7 @@ Usage: cargo xtask TASK
 
   lint           Check the layers, the READMEs, formatting, clippy, the docs, Python and JavaScript
   test           Run every test, and list the suites that were skipped
-  crates         Build and test each library crate alone
+  crates         Check each library alone, and run the core crates' examples from scratch projects
   chaos [ARGS]   Kill real workers at random instants, and count what that broke; see --help
   bench [ARGS]   Measure each speed target, with --peers beside rig; see --help
   dist           Make an archive with the binary, shell completions and man pages
@@ -32,7 +33,7 @@ fn main() -> ExitCode {
     let outcome = match task {
         Some(("lint", [])) => lint::lint(),
         Some(("test", [])) => test(),
-        Some(("crates", [])) => crates(),
+        Some(("crates", [])) => crates::crates(),
         Some(("chaos", rest)) => lab("chaos", rest),
         Some(("bench", rest)) => lab("bench", rest),
         Some(("dist", [])) => dist::dist(),
@@ -72,16 +73,6 @@ fn skip_summary(log: &str) -> String {
         return "No suite was skipped.".to_owned();
     }
     format!("These suites did not run:\n  {}", lines.join("\n  "))
-}
-
-/// In a workspace build, one crate can turn on a feature that another forgot to ask for.
-fn crates() -> Result {
-    let workspace = Workspace::read()?;
-    for package in workspace.libraries() {
-        run(&mut workspace.cargo(["build", "--package", &package.name]))?;
-        run(&mut workspace.cargo(["test", "--package", &package.name]))?;
-    }
-    Ok(())
 }
 
 /// The lab's programs drive the `subagent` and the peer beside them.

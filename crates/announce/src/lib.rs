@@ -19,6 +19,7 @@ pub use history::{History, HistoryCall, HistoryOptions, HistoryRow, Role, histor
 pub use reply::{ANNOUNCE_SKIP, NO_REPLY, is_silent, visible_reply};
 pub use secrets::Secrets;
 pub use stats::{format_duration, format_tokens, stats_line};
+pub use subagent_protocol as protocol;
 
 /// Makes a model's text safe to show: strips its scaffolding, masks credentials and trims it.
 ///

@@ -15,3 +15,4 @@ pub use files::{IDENTITY_FILES, WORKSPACE_FILES};
 pub use guidance::DelegationMode;
 pub use notices::{ActiveChild, active_subagents, progress, steering};
 pub use parent::ParentPrompt;
+pub use subagent_protocol as protocol;

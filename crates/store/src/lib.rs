@@ -28,6 +28,7 @@ pub use records::{
 #[cfg(feature = "sqlite")]
 pub use sqlite::SqliteStore;
 use subagent_protocol::{BoxFuture, Outgoing, RunId, SessionKey, Spent};
+pub use subagent_protocol as protocol;
 pub use work::{Backlog, Claim, ClaimRequest, Claimed, Commit, Committed, Letter, Release, RunEnd};
 
 /// What a store's methods return.

@@ -21,3 +21,4 @@ pub use runtime::Runtime;
 pub use session_tool::{Answer, Caller, SessionTool};
 pub use subagent_plan::{Agent, Conversation, ModelSource, PlanError, Spawn};
 pub use subagent_protocol as protocol;
+pub use subagent_store as store;
