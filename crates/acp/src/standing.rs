@@ -56,6 +56,7 @@ impl<'a> Standing<'a> {
                         standing.learn(&call.name, result);
                     }
                 }
+                _ => {}
             }
         }
         standing

@@ -158,7 +158,7 @@ fn row(message: &Message, tools: bool, secrets: &Secrets) -> Option<HistoryRow> 
             is_error: result.is_error,
             ..HistoryRow::new(Role::Tool, field(&sanitise(&result.content, secrets)))
         },
-        Message::Tool(_) => return None,
+        _ => return None,
     };
     let has_content = !row.text.is_empty() || !row.tool_calls.is_empty() || row.call_id.is_some();
     has_content.then_some(HistoryRow { truncated, ..row })

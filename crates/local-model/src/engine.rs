@@ -200,7 +200,7 @@ pub(crate) mod tests {
     }
 
     pub(crate) fn request(bytes: usize) -> Request {
-        let sampling = Sampling { temperature: Some(0.0), top_p: None };
+        let sampling = Sampling::new(Some(0.0), None);
         Request { prompt: vec![Segment::Text("a".repeat(bytes))], may_call_tools: false, sampling }
     }
 

@@ -48,7 +48,7 @@ mod tests {
     /// How often each token is picked over 100 even draws.
     fn counts(temperature: f64, top_p: f64) -> [u32; 4] {
         let logits = [0.1, 0.6, 0.0, 0.3].map(f32::ln);
-        let sampling = Sampling { temperature: Some(temperature), top_p: Some(top_p) };
+        let sampling = Sampling::new(Some(temperature), Some(top_p));
         let mut counts = [0; 4];
         for step in 0..100 {
             counts[sample(&logits, sampling, (step as f32 + 0.5) / 100.0).unwrap() as usize] += 1;

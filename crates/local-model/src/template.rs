@@ -46,6 +46,7 @@ pub(crate) fn render(request: &ModelRequest<'_>) -> Vec<Segment> {
                 let is_last = index + 1 == request.messages.len();
                 prompt.result(&result.content, is_last.then(|| latest_goal(request)).flatten())
             }
+            _ => continue,
         };
         after_result = matches!(message.as_ref(), Message::Tool(_));
     }

@@ -16,14 +16,14 @@ impl Agent {
     pub fn root_account(&self, run: RunId, own: Budget) -> Account {
         let mut budget = own.or(self.subagents.budget);
         budget.max_runs.get_or_insert(DEFAULT_MAX_RUNS);
-        Account { run, budget }
+        Account::new(run, budget)
     }
 
     /// Adds a child run's own account to those above it, if it could need one.
     pub fn open_account(&self, run: &mut RunRecord, budget: Budget, orchestrator: bool) {
         let (id, is_root) = (run.id().clone(), run.accounts.is_empty());
         let account =
-            if is_root { self.root_account(id, budget) } else { Account { run: id, budget } };
+            if is_root { self.root_account(id, budget) } else { Account::new(id, budget) };
         if orchestrator || account.budget.limits_usage() {
             run.accounts.push(account);
         }

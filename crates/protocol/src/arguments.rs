@@ -124,7 +124,7 @@ impl<'a> Arguments<'a> {
     /// True or false.
     pub fn flag(self, field: &str) -> Result<Option<bool>, ArgumentError> {
         self.typed(field, "true or false", |value| {
-            value.as_bool().or_else(|| value.as_str()?.parse().ok())
+            value.as_bool().or_else(|| value.as_str()?.trim().to_ascii_lowercase().parse().ok())
         })
     }
 
@@ -155,7 +155,7 @@ mod tests {
 
     #[test]
     fn placeholders_are_absent_but_an_empty_list_is_not() {
-        let value = json!({"a": null, "b": "", "c": [], "d": "12", "e": 3.0});
+        let value = json!({"a": null, "b": "", "c": [], "d": "12", "e": 3.0, "f": "True"});
         let arguments = Arguments::new(&value).unwrap();
         assert_eq!(arguments.text("a"), Ok(None));
         assert_eq!(arguments.list("b"), Ok(None));
@@ -163,6 +163,7 @@ mod tests {
         assert_eq!(arguments.list("c"), Ok(Some(vec![])));
         assert_eq!(arguments.number("d"), Ok(Some(12)));
         assert_eq!(arguments.number("e"), Ok(Some(3)));
+        assert_eq!(arguments.flag("f"), Ok(Some(true)));
     }
 
     #[test]

@@ -21,6 +21,7 @@ pub struct Budget {
 
 /// A budget, and the run that it belongs to. A run is charged to the accounts of all runs above it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Account {
     /// The run.
     pub run: RunId,
@@ -28,13 +29,28 @@ pub struct Account {
     pub budget: Budget,
 }
 
+impl Account {
+    /// The account of `run`.
+    pub fn new(run: RunId, budget: Budget) -> Self {
+        Self { run, budget }
+    }
+}
+
 /// What has been charged to an account.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Spent {
     /// Tokens and cost.
     pub usage: Usage,
     /// Child runs.
     pub runs: u64,
+}
+
+impl Spent {
+    /// This usage, and this many child runs.
+    pub fn new(usage: Usage, runs: u64) -> Self {
+        Self { usage, runs }
+    }
 }
 
 impl Budget {

@@ -4,6 +4,7 @@ use serde_json::Value;
 /// One message of a transcript.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Message {
     /// Input from a person, a requester or the runtime. Several may follow each other.
     User(String),

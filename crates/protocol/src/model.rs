@@ -118,6 +118,7 @@ impl<'a> ModelRequest<'a> {
 
 /// The sampling keys of a request. An absent one is not sent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Sampling {
     /// The temperature.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -125,6 +126,13 @@ pub struct Sampling {
     /// The nucleus size.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub top_p: Option<f64>,
+}
+
+impl Sampling {
+    /// These two keys, and no other.
+    pub fn new(temperature: Option<f64>, top_p: Option<f64>) -> Self {
+        Self { temperature, top_p }
+    }
 }
 
 /// A whole reply.

@@ -131,6 +131,7 @@ impl Step {
 
 named_choices! {
     /// Where a tool call stands.
+    #[non_exhaustive]
     StepStatus as "step status" {
         /// It has no result yet.
         Running = "running",

@@ -1,4 +1,4 @@
-//! The small closed sets of names that users choose from.
+//! The small sets of names that users choose from.
 
 use std::fmt;
 use std::str::FromStr;
@@ -89,6 +89,7 @@ named_choices! {
 
 named_choices! {
     /// How much a model reasons before it answers. Each wire maps a level to its nearest own.
+    #[non_exhaustive]
     Thinking as "thinking level" {
         /// No reasoning.
         Off = "off",
@@ -111,6 +112,7 @@ named_choices! {
 
 named_choices! {
     /// Background that a child's prompt can carry.
+    #[non_exhaustive]
     Include as "prompt include" {
         /// The agent's SOUL.md and IDENTITY.md.
         Identity = "self",

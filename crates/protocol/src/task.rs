@@ -149,7 +149,8 @@ impl Task {
     /// Reads the fields `budget`, `output_schema` and `isolation`, which a background spawn has too.
     pub fn with_safeguards(self, arguments: Arguments<'_>) -> Result<Self, ArgumentError> {
         let worktree = match arguments.text("isolation")?.map(str::trim) {
-            None | Some("none") => false,
+            None => false,
+            Some(name) if name.eq_ignore_ascii_case("none") => false,
             Some(name) if name.eq_ignore_ascii_case("worktree") => true,
             Some(_) => {
                 return Err(ArgumentError::new("isolation", "must be \"worktree\", or left out"));
@@ -209,6 +210,13 @@ mod tests {
         let expected =
             Task::new("g").instructions("i").allow([""; 0]).timeout(Duration::from_millis(500));
         assert_eq!(parse(task), Ok(expected));
+    }
+
+    #[test]
+    fn isolation_is_read_in_any_case() {
+        let isolated =
+            |name| parse(json!({"goal": "g", "slug": "a", "isolation": name})).unwrap().worktree;
+        assert_eq!(["None", "WorkTree"].map(isolated), [false, true]);
     }
 
     #[test]

@@ -98,6 +98,7 @@ impl ToolSpec {
 
 /// What a call does to the world.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Effect {
     /// Nothing. Calls run together, and again after a crash.
     Read,

@@ -49,6 +49,7 @@ impl<'a> Call<'a> {
                     turns.extend((!parts.is_empty()).then_some(Turn::Assistant(parts)));
                 }
                 Message::Tool(result) => turns.push(Turn::Tool(result)),
+                _ => {}
             }
         }
         turns

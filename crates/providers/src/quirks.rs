@@ -50,10 +50,10 @@ impl Quirks {
     }
 
     pub(crate) fn sampling(self, wanted: Sampling) -> Sampling {
-        Sampling {
-            temperature: wanted.temperature.filter(|_| !self.has(Quirk::NoTemperature)),
-            top_p: wanted.top_p.filter(|_| !self.has(Quirk::NoTopP)),
-        }
+        Sampling::new(
+            wanted.temperature.filter(|_| !self.has(Quirk::NoTemperature)),
+            wanted.top_p.filter(|_| !self.has(Quirk::NoTopP)),
+        )
     }
 
     pub(crate) fn cap(self, wanted: Option<u32>) -> Option<u32> {

@@ -117,11 +117,11 @@ impl Sampler {
             Family::OpenAi => (0.0, 2.0),
             Family::Claude | Family::Other => (0.0, 1.0),
         });
-        Sampling {
-            temperature: matches!(keys, Keys::Both | Keys::Temperature)
+        Sampling::new(
+            matches!(keys, Keys::Both | Keys::Temperature)
                 .then(|| to_two_decimals(low + temperature_ratio(tier) * (high - low))),
-            top_p: matches!(keys, Keys::Both | Keys::TopP).then(|| top_p_ratio(tier)),
-        }
+            matches!(keys, Keys::Both | Keys::TopP).then(|| top_p_ratio(tier)),
+        )
     }
 
     fn default_keys(&self, family: Family, thinking: Option<Thinking>) -> Keys {

@@ -33,6 +33,7 @@ pub(crate) fn message_tokens(message: &Message) -> u64 {
             Message::User(text) => estimate_tokens(text),
             Message::Assistant(assistant) => assistant.parts.iter().map(part_tokens).sum(),
             Message::Tool(result) => estimate_tokens(&result.content),
+            _ => 0,
         }
 }
 

@@ -34,6 +34,7 @@ pub enum Entry {
         text: String,
     },
     /// A model's reply. [`Session::reply_entry`](crate::Session::reply_entry) makes it.
+    #[non_exhaustive]
     Reply {
         /// What it said.
         message: Assistant,
@@ -148,6 +149,7 @@ pub enum Source {
 /// A session's place in its tree.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Role {
     /// It talks to a person, and outlives its children's runs.
     TopLevel,

@@ -11,7 +11,7 @@ use crate::{Opening, Setup};
 #[non_exhaustive]
 pub enum Mail {
     /// Run like this from now on.
-    Setup(Box<Setup>),
+    Setup(Setup),
     /// Start a run when the current one is over.
     Open {
         /// The run.
@@ -32,7 +32,7 @@ pub enum Mail {
         /// The answer.
         allowed: bool,
     },
-    /// A child that an open call waits for has ended.
+    /// A child has ended with no announce: an open call waits for it, or it was stopped in silence.
     Wake,
     /// A background child has ended.
     Completion(Box<Completion>),
@@ -68,6 +68,7 @@ pub struct Completion {
 
 /// Mail in an inbox.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Received {
     /// The store's id for it.
     pub id: i64,
@@ -78,6 +79,11 @@ pub struct Received {
 }
 
 impl Received {
+    /// The letter `id`.
+    pub fn new(id: i64, run: Option<RunId>, mail: Mail) -> Self {
+        Self { id, run, mail }
+    }
+
     /// Whether it means something only to `run`.
     pub(crate) fn addresses(&self, run: &RunId) -> bool {
         matches!(self.mail, Mail::Steer(_) | Mail::Kill | Mail::Approval { .. })

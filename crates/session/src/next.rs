@@ -47,6 +47,7 @@ impl Facts {
 
 /// The next step of a session.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Next {
     /// Apply these entries, and remove this letter in the same commit.
     Record {
@@ -131,8 +132,7 @@ impl Session {
     fn read_at_any_time(&self, letter: &Received) -> Option<Next> {
         match &letter.mail {
             Mail::Setup(setup) => {
-                let (new, old) =
-                    (Entry::Setup((**setup).clone()), Entry::Setup(self.setup.clone()));
+                let (new, old) = (Entry::Setup(setup.clone()), Entry::Setup(self.setup.clone()));
                 Some(read(letter, if new.encode() == old.encode() { vec![] } else { vec![new] }))
             }
             Mail::Wake => Some(read(letter, vec![])),

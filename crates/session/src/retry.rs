@@ -20,6 +20,7 @@ pub struct Attempts {
 
 /// The answer to a failure.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Recovery {
     /// Ask again.
     Retry {

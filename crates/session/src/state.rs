@@ -73,6 +73,7 @@ pub struct OpenCall {
 
 /// Where a call's approval stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Approval {
     /// No one was asked.
     NotAsked,

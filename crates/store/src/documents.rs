@@ -2,6 +2,7 @@
 
 /// A text with a key that is unique in its collection.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Document {
     /// The collection, such as `profile/main`.
     pub collection: String,

@@ -27,8 +27,8 @@ pub use records::{
 };
 #[cfg(feature = "sqlite")]
 pub use sqlite::SqliteStore;
-use subagent_protocol::{BoxFuture, Outgoing, RunId, SessionKey, Spent};
 pub use subagent_protocol as protocol;
+use subagent_protocol::{BoxFuture, Outgoing, RunId, SessionKey, Spent};
 pub use work::{Backlog, Claim, ClaimRequest, Claimed, Commit, Committed, Letter, Release, RunEnd};
 
 /// What a store's methods return.
@@ -39,16 +39,23 @@ pub type StoreFuture<'a, T> = BoxFuture<'a, Result<T, StoreError>>;
 /// Every write is one transaction, is durable when it returns, and is safe to repeat if its reply was lost, except
 /// `claim` (see [`Store::hand_back`]) and a `post` that opens no run, which delivers again.
 /// All times are Unix milliseconds on the store's clock.
+///
+/// A later release adds only methods with a default. A store that meets a variant it does not know, in a [`Release`], a
+/// [`Delivery`] or a [`DocumentEdit`], fails with [`StoreError::Invalid`].
 pub trait Store: Send + Sync {
     /// Creates a session, with its first run and journal entries.
     fn create(&self, session: NewSession) -> StoreFuture<'_, Admission>;
 
     /// Puts a letter in a session's inbox, and makes the session ready.
+    ///
+    /// A repeat that opens the same run gives [`Admission::Exists`]. Any other letter has no id, and is delivered again.
     fn post(&self, post: Post) -> StoreFuture<'_, Admission>;
 
     /// Marks the live runs of a session and of all below it as stopping, and returns them.
     ///
     /// From then on none of them can start a child, and any worker can claim them without a slot.
+    ///
+    /// Without [`Stop::report`] the requester gets no letter, so nothing wakes it. Post it one when the runs have ended.
     fn stop(&self, stop: Stop) -> StoreFuture<'_, Vec<RunId>>;
 
     /// Takes the work that is due.

@@ -2,6 +2,7 @@ use subagent_protocol::Outgoing;
 
 /// A message that has not been delivered.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct OutboxEntry {
     /// The message.
     pub message: Outgoing,
@@ -11,6 +12,13 @@ pub struct OutboxEntry {
     pub dead: bool,
     /// Why the last one failed.
     pub error: Option<String>,
+}
+
+impl OutboxEntry {
+    /// A message that has not been tried.
+    pub fn new(message: Outgoing) -> Self {
+        Self { message, attempts: 0, dead: false, error: None }
+    }
 }
 
 /// What became of a message.

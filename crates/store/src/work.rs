@@ -69,6 +69,7 @@ pub struct Claim {
 
 /// A letter in an inbox.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Letter {
     /// Counts up from 1 within a session.
     pub id: i64,
@@ -76,6 +77,13 @@ pub struct Letter {
     pub run: Option<RunId>,
     /// The text.
     pub body: String,
+}
+
+impl Letter {
+    /// The letter `id`.
+    pub fn new(id: i64, run: Option<RunId>, body: String) -> Self {
+        Self { id, run, body }
+    }
 }
 
 /// One atomic step of a session.
@@ -166,6 +174,7 @@ pub struct RunEnd {
 
 /// How a session is left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Release {
     /// Until a letter comes, or this time does.
     Park(Option<i64>),

@@ -143,7 +143,7 @@ impl Spans<'_> {
         match step.status {
             StepStatus::Done => {}
             StepStatus::Error => self.fail(&mut span, "tool_error", ""),
-            StepStatus::Running => self.fail(&mut span, "interrupted", ""),
+            _ => self.fail(&mut span, "interrupted", ""),
         }
         span
     }

@@ -121,7 +121,7 @@ impl Request {
                 (Message::Assistant(reply), None) => {
                     open.extend(reply.tool_calls().map(|call| call.id.as_str()));
                 }
-                (Message::User(_), None) => {}
+                (_, None) => {}
             }
         }
         open.front().map_or(Ok(()), |id| Err(format!("call {id:?} has no result")))
@@ -133,6 +133,7 @@ fn text_of(message: &Message) -> String {
         Message::User(text) => text.clone(),
         Message::Assistant(reply) => reply.text(),
         Message::Tool(result) => result.content.clone(),
+        _ => String::new(),
     }
 }
 

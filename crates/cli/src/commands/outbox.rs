@@ -63,14 +63,14 @@ async fn retry(store: &dyn Store, id: Option<&str>) -> Result<Vec<OutboxEntry>, 
     Ok(chosen)
 }
 
-fn to_json(OutboxEntry { message, attempts, dead, error }: &OutboxEntry) -> Value {
+fn to_json(OutboxEntry { message, attempts, dead, error, .. }: &OutboxEntry) -> Value {
     json!({
         "id": message.idempotency_key, "route": message.route, "text": message.text,
         "attempts": attempts, "dead": dead, "error": error,
     })
 }
 
-fn row(OutboxEntry { message, attempts, dead, error }: &OutboxEntry) -> [String; 6] {
+fn row(OutboxEntry { message, attempts, dead, error, .. }: &OutboxEntry) -> [String; 6] {
     [
         message.idempotency_key.clone(),
         if *dead { "dead" } else { "pending" }.to_owned(),

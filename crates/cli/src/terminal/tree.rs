@@ -112,9 +112,9 @@ impl Tree {
 
 pub(crate) fn step_line(step: &Step) -> String {
     let mark = match step.status {
-        StepStatus::Running => '●',
         StepStatus::Done => '✓',
         StepStatus::Error => '✗',
+        _ => '●',
     };
     // A call with nothing to quote has its tool's name as its title.
     let title = if step.title == step.name { "" } else { &step.title };

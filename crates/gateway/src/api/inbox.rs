@@ -50,7 +50,7 @@ async fn decide(call: Call) -> Answer {
 }
 
 async fn outbox(call: Call) -> Answer {
-    let row = |OutboxEntry { message, attempts, dead, error }| {
+    let row = |OutboxEntry { message, attempts, dead, error, .. }| {
         json!({
             "key": message.idempotency_key, "route": message.route, "text": message.text,
             "attempts": attempts, "dead": dead, "error": error,

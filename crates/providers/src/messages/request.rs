@@ -174,10 +174,11 @@ fn thinking(call: &Call<'_>, turns: &[Turn<'_>]) -> (Option<ThinkingMode>, Optio
         Thinking::Minimal => (Some("low"), SMALLEST_BUDGET),
         Thinking::Low => (Some("low"), 2048),
         Thinking::Medium => (Some("medium"), 8192),
-        Thinking::Adaptive => (None, 8192),
         Thinking::High => (Some("high"), 16_384),
         Thinking::XHigh => (Some("xhigh"), 32_768),
         Thinking::Max => (Some("max"), 65_536),
+        // `adaptive` leaves the effort to the model.
+        _ => (None, 8192),
     };
     let takes_budget =
         !call.id.contains("claude") || BUDGET_VERSIONS.iter().any(|mark| call.id.contains(mark));

@@ -130,7 +130,7 @@ pub(super) async fn a_budget_is_checked_at_admission_and_charged_once(store: &Fi
     let charged = |name, max_runs| {
         let (mut new, mut budget) = (child(name, &[]), Budget::default());
         (budget.max_runs, budget.max_tokens) = (Some(max_runs), Some(100));
-        new.run.iter_mut().for_each(|run| run.accounts.push(Account { run: "a".into(), budget }));
+        new.run.iter_mut().for_each(|run| run.accounts.push(Account::new("a".into(), budget)));
         new
     };
     assert_eq!(store.spent(&"a".into()).await?, None);
@@ -144,7 +144,7 @@ pub(super) async fn a_budget_is_checked_at_admission_and_charged_once(store: &Fi
         Arc::new(Commit { charges: vec![("a".into(), usage)], ..Commit::first_of(&claim) });
     store.commit(commit.clone()).await?;
     store.commit(commit).await?;
-    assert_eq!(store.spent(&"a".into()).await?, Some(Spent { usage, runs: 1 }));
+    assert_eq!(store.spent(&"a".into()).await?, Some(Spent::new(usage, 1)));
     assert_eq!(store.create(charged("b", 9)).await?, Admission::OverBudget);
     Ok(())
 }

@@ -42,5 +42,5 @@ pub(super) fn spent(sql: &mut dyn Sql, account: &RunId) -> Result<Option<Spent>>
     (usage.cache_read_tokens, usage.cache_write_tokens) = (next()?, next()?);
     usage.cost_usd = Some(next()? as f64 / NANO).filter(|dollars| *dollars > 0.0);
     usage.estimated = next()? > 0;
-    Ok(Some(Spent { usage, runs }))
+    Ok(Some(Spent::new(usage, runs)))
 }

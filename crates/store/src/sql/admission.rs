@@ -1,6 +1,6 @@
 //! Starting, addressing and stopping runs. Every limit is checked in the transaction that it guards.
 
-use subagent_protocol::{Account, Budget, RunId, Spent};
+use subagent_protocol::{Account, Budget, RunId, Spent, Usage};
 
 use super::connection::{Result, Sql, params};
 use super::{accounts, inbox, queries};
@@ -166,7 +166,7 @@ pub(super) fn insert_run(
     let now = sql.now()?;
     let ended = run.result.status.is_terminal();
     for account in charged_for(run) {
-        accounts::charge(sql, &account.run, &Spent { runs: 1, ..Spent::default() })?;
+        accounts::charge(sql, &account.run, &Spent::new(Usage::default(), 1))?;
     }
     sql.execute(
         "INSERT INTO runs (id, session, root, is_child, is_background, requester, report_to, run_group, status,

@@ -68,7 +68,7 @@ fn apply(sql: &mut dyn Sql, session: &SessionRow, commit: &Commit, closes: bool)
         set_status(sql, run, *status)?;
     }
     for (account, usage) in &commit.charges {
-        accounts::charge(sql, account, &Spent { usage: *usage, runs: 0 })?;
+        accounts::charge(sql, account, &Spent::new(*usage, 0))?;
     }
     for message in &commit.outgoing {
         outbox::enqueue(sql, &session.scope, message)?;

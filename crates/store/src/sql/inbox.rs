@@ -32,7 +32,7 @@ pub(super) fn remove(sql: &mut dyn Sql, session: i64, id: i64) -> Result<Option<
         "DELETE FROM inbox WHERE session = ?1 AND id = ?2 RETURNING run, body",
         params![session, id],
     )?;
-    row.map(|mut row| Ok(Letter { id, run: row.maybe_text()?.map(RunId::from), body: row.text()? }))
+    row.map(|mut row| Ok(Letter::new(id, row.maybe_text()?.map(RunId::from), row.text()?)))
         .transpose()
 }
 
@@ -52,13 +52,7 @@ pub(super) fn state(
     };
     let letters = rows
         .into_iter()
-        .map(|mut row| {
-            Ok(Letter {
-                id: row.int()?,
-                run: row.maybe_text()?.map(RunId::from),
-                body: row.text()?,
-            })
-        })
+        .map(|mut row| Ok(Letter::new(row.int()?, row.maybe_text()?.map(RunId::from), row.text()?)))
         .collect::<Result<_>>()?;
     let live_children =
         sql.number("SELECT COUNT(*) FROM runs WHERE report_to = ?1", params![key])?;

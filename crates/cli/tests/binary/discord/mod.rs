@@ -112,7 +112,7 @@ fn respond(request: &Request) -> Reply {
                 "" => continue,
                 news => hear(&name, news),
             },
-            Message::Assistant(_) => break,
+            _ => break,
         };
     }
     Reply::text("nothing is new")
