@@ -6,7 +6,7 @@ use std::time::Duration;
 use subagent_announce::Secrets;
 use subagent_plan::{Agent, ModelSource, Planner};
 use subagent_protocol::{Channel, Model, Route, RunResult, SessionKey, Tool, Worktrees};
-use subagent_store::Store;
+use subagent_store::{SessionRecord, Store};
 use subagent_tool_policy::Layer;
 use subagent_workspace::Guard;
 use tokio::sync::{Notify, broadcast, watch};
@@ -29,8 +29,19 @@ pub enum Work {
     Subtree(SessionKey),
     /// Only the ending of killed runs, which is enough for [`Runtime::kill`].
     Kills,
-    /// None. It reads the store, and leaves what it starts to others.
+    /// None. It reads the store, and leaves what it starts to others. `settled` and `drained` wait until shutdown.
     Nothing,
+}
+
+impl Work {
+    /// Whether `session` is inside the scope or subtree, if there is one.
+    pub(crate) fn covers(&self, session: &SessionRecord) -> bool {
+        match self {
+            Self::Scope(scope) => *scope == session.scope,
+            Self::Subtree(top) => session.key == *top || session.lineage.contains(top),
+            Self::All | Self::Kills | Self::Nothing => true,
+        }
+    }
 }
 
 /// Sets a [`Runtime`] up.
@@ -229,16 +240,8 @@ impl RuntimeBuilder {
         if runtime.shared.settings.approver.is_some() {
             for request in runtime.approvals().await? {
                 // The requests of other scopes are for their own people to answer.
-                let is_ours = match &runtime.shared.settings.work {
-                    Work::Scope(scope) => {
-                        runtime.session(&request.session_key).await?.scope == *scope
-                    }
-                    Work::Subtree(top) => {
-                        request.session_key == *top || request.lineage.contains(top)
-                    }
-                    _ => true,
-                };
-                if is_ours {
+                let session = runtime.session(&request.session_key).await?;
+                if runtime.shared.settings.work.covers(&session) {
                     runtime.consult_approver(request);
                 }
             }

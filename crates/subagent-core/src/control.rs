@@ -1,5 +1,6 @@
 //! Steering, continuing and killing runs, whichever process works on them.
 
+use futures_util::future::try_join_all;
 use subagent_plan::{Requester, opening};
 use subagent_prompt::{neutralise, steering};
 use subagent_protocol::{
@@ -113,6 +114,8 @@ impl Runtime {
     }
 
     /// Kills a run and all below it, and returns its outcome. Its requester is told.
+    ///
+    /// Killing a turn also kills the other live turns of its conversation.
     pub async fn kill(&self, run: &RunId) -> Result<RunResult, Error> {
         let result = self.record(run).await?.result;
         if !result.status.is_terminal()
@@ -134,7 +137,17 @@ impl Runtime {
         let stop = Stop::new(session.clone(), Mail::Kill.encode(), announce);
         let stopped = self.shared.persist(|| self.store().stop(stop.clone())).await?;
         self.shared.work_is_due.notify_one();
-        futures_util::future::try_join_all(stopped.iter().map(|run| self.wait(run))).await
+        let outcomes = try_join_all(stopped.iter().map(|run| self.wait(run))).await?;
+        // With no report, nothing else wakes a requester that has parked for these runs.
+        if !announce && !outcomes.is_empty() {
+            let record = self.shared.persist(|| self.store().session(session)).await?;
+            if let Some(requester) = record.and_then(|mut record| record.lineage.pop()) {
+                let wake = Post::new(requester, Mail::Wake.encode());
+                self.shared.persist(|| self.store().post(wake.clone())).await?;
+                self.shared.work_is_due.notify_one();
+            }
+        }
+        Ok(outcomes)
     }
 
     /// Whether a run ended as `wedged`, and that mark has not been cleared.

@@ -33,7 +33,7 @@ impl Runtime {
         if self.store().create(NewSession::new(record, None, vec![entry.encode()])).await?
             == Admission::Exists
         {
-            self.post(Post::new(key.clone(), Mail::Setup(setup.into()).encode())).await?;
+            self.post(Post::new(key.clone(), Mail::Setup(setup).encode())).await?;
         }
         let session: Session = [entry].into_iter().collect();
         Ok((Snapshot { record: self.session(&key).await?, session, frozen }, warnings))

@@ -265,6 +265,11 @@ async fn a_transcript_is_written_and_its_archive_timer_survives_a_restart() {
     let rig = rig.restart().await;
     eventually(async || names()[0].to_str().unwrap().contains(".jsonl.deleted.")).await;
     assert_has(std::fs::read_to_string(&names()[0]).unwrap().lines().last().unwrap(), "MARKER");
+    #[cfg(unix)]
+    assert_eq!(
+        std::os::unix::fs::MetadataExt::mode(&names()[0].metadata().unwrap()) & 0o777,
+        0o600
+    );
     assert_eq!(rig.call("subagents", json!({})).await["subagents"], json!([]));
     assert_eq!(rig.result(&child.run_id).await.unwrap().output, "MARKER");
 }

@@ -54,11 +54,8 @@ pub(super) async fn drive(
     let shared = runtime.shared.clone();
     let (key, needs, mut hand_back) =
         (claim.session.key.clone(), claim.session.needs.clone(), Commit::first_of(&claim));
-    let in_scope = match &shared.settings.work {
-        Work::Scope(scope) => *scope == claim.session.scope,
-        Work::Subtree(top) => key == *top || claim.session.lineage.contains(top),
-        work => *work == Work::All,
-    };
+    let work = &shared.settings.work;
+    let in_scope = *work != Work::Kills && work.covers(&claim.session);
     let may_work = in_scope && (claim.slotted || claim.session.depth == 0);
     let lease = match Lease::new(shared.clone(), claim) {
         Ok(lease) => lease,
@@ -92,7 +89,7 @@ impl Driver {
     async fn run(&mut self) -> Result<Exit, StoreError> {
         let (mut exit, mut unchecked) = (Exit::Done, true);
         loop {
-            self.lease.tick();
+            self.lease.facts.now = self.lease.now();
             let mut next = self.lease.session.next(&self.lease.facts);
             let mut structured = None;
             if matches!(&next, Next::End(ending) if ending.is_success()) {
@@ -143,6 +140,11 @@ impl Driver {
                 Next::RunTools => self.run_tools().await?,
                 Next::End(ending) => self.finish(ending, structured).await?,
                 Next::Park => self.park().await?,
+                unknown => {
+                    tracing::error!("a newer worker is needed for the step {unknown:?}");
+                    exit = Exit::Unmet(self.lease.record.needs.clone());
+                    Flow::released_if(self.lease.release(Release::Ready).await?)
+                }
             };
             if flow == Flow::Released {
                 return Ok(exit);
@@ -268,10 +270,8 @@ impl Driver {
             let Some(deadline) = lease.session.deadline() else {
                 return std::future::pending().await;
             };
-            tokio::time::sleep(Duration::from_millis(
-                deadline.saturating_sub(lease.facts.now).max(0).unsigned_abs(),
-            ))
-            .await;
+            let left = deadline.saturating_sub(lease.now()).max(0).unsigned_abs();
+            tokio::time::sleep(Duration::from_millis(left)).await;
             deadline
         };
         let shut_down = async {

@@ -49,21 +49,17 @@ impl Lease {
         self.facts.live_children = state.live_children;
         for letter in state.letters {
             self.pending.seen = letter.id;
-            self.facts.inbox.push(Received {
-                id: letter.id,
-                run: letter.run,
-                mail: serde_json::from_str(&letter.body)?,
-            });
+            let mail = serde_json::from_str(&letter.body)?;
+            self.facts.inbox.push(Received::new(letter.id, letter.run, mail));
         }
-        self.tick();
+        self.facts.now = self.now();
         Ok(())
     }
 
-    /// Brings the facts' time up to date. It never goes back.
-    pub(super) fn tick(&mut self) {
+    /// The store's time. It never goes back.
+    pub(super) fn now(&self) -> i64 {
         let (time, read_at) = self.clock;
-        self.facts.now =
-            self.facts.now.max(time.saturating_add(read_at.elapsed().as_millis() as i64));
+        self.facts.now.max(time.saturating_add(read_at.elapsed().as_millis() as i64))
     }
 
     pub(super) fn record(&mut self, entry: Entry) -> Result<(), StoreError> {

@@ -107,7 +107,7 @@ impl Driver {
                         .record_all([Entry::Warn(warning), Entry::FallBack])
                         .map(|()| Flow::GoOn);
                 }
-                Recovery::Fail => return self.fail(&error.message).await,
+                _ => return self.fail(&error.message).await,
             }
         }
     }

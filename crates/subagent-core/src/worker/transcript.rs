@@ -33,7 +33,11 @@ impl Driver {
 
 fn write(path: &Path, journal: &[String]) -> io::Result<()> {
     path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-    let mut file = io::BufWriter::new(std::fs::File::create(path)?);
+    // A transcript is as private as the store that it comes from.
+    let mut options = std::fs::OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let mut file = io::BufWriter::new(options.write(true).create(true).truncate(true).open(path)?);
     for message in transcript(Entry::decode_all(journal).map_err(io::Error::other)?) {
         serde_json::to_writer(&mut file, &message)?;
         file.write_all(b"\n")?;
