@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use subagent_announce::{History, HistoryOptions, history};
-use subagent_core::{Error, Runtime};
+use subagent_core::{Error, PlanError, Runtime};
 use subagent_plan::Requester;
 use subagent_protocol::{ArgumentError, RunResult, SessionKey, excerpt};
 use subagent_session::transcript;
@@ -65,6 +65,24 @@ impl Children<'_> {
         if is_own { Ok(run) } else { Err(not_found(target)) }
     }
 
+    /// A direct child that may be steered or sent to.
+    ///
+    /// A conversation can be opened again with fewer tools, and its older children must not be a way round that.
+    pub(crate) async fn addressee(self, target: &str) -> Result<RunRecord, Error> {
+        let (run, grant) = (self.own(target).await?, &self.of.frozen.grant);
+        self.runtime.planner().check_follow_up(self.of, &run.result.model)?;
+        if grant.is_narrowed() && run.agent == self.of.record.agent {
+            let child = self.runtime.snapshot(&run.result.session_key).await?.frozen.grant;
+            if let Some(tool) = child.tools().iter().find(|tool| !grant.allows(tool)) {
+                return Err(PlanError::Forbidden(format!(
+                    "that subagent has `{tool}`, which this session no longer has; start a new one"
+                ))
+                .into());
+            }
+        }
+        Ok(run)
+    }
+
     /// A run anywhere below this session. Outside the window only a whole run id or session key finds it.
     pub(crate) async fn descendant(self, target: &str) -> Result<RunRecord, Error> {
         if let Some(run) = resolve(&self.window().await?, target)? {
@@ -91,7 +109,7 @@ impl Children<'_> {
 
     /// Kills one child or `all`, with everything below, and returns the outcomes of the runs that were live.
     pub(crate) async fn kill(self, target: &str, announce: bool) -> Result<Vec<RunResult>, Error> {
-        let targets = if target.trim() == "all" {
+        let targets = if target.trim().eq_ignore_ascii_case("all") {
             self.window().await?
         } else {
             vec![self.own(target).await?]

@@ -140,14 +140,14 @@ impl Command<'_> {
             // The model may be waiting for this child, so it is told of a person's kill.
             ("kill", ..) => Ok(killed(children.kill(rest, true).await?.len())),
             ("steer", ..) => {
-                let run = children.own(target).await?;
+                let run = children.addressee(target).await?;
                 runtime
                     .steer(run.id(), text)
                     .await
                     .map(|()| format!("Steered {}.", run.result.title))
             }
             ("send", ..) => {
-                let child = children.own(target).await?.result;
+                let child = children.addressee(target).await?.result;
                 let run = runtime.send(&child.session_key, text, Some(children.of)).await?;
                 Ok(format!("Sent to {} (run {run}).", child.title))
             }
@@ -281,7 +281,8 @@ impl Command<'_> {
         let key = &self.children.of.record.key;
         let mut pending = self.runtime.approvals().await?;
         pending.retain(|request| request.session_key == *key || request.lineage.contains(key));
-        let (allowed, id) = match first_word(arguments) {
+        let arguments = arguments.to_ascii_lowercase();
+        let (allowed, id) = match first_word(&arguments) {
             ("" | "list", "") => {
                 let line = |r: &subagent_core::ApprovalRequest| {
                     format!("{} · {} wants {} {}\n", r.id, r.title, r.tool, r.arguments)

@@ -12,7 +12,7 @@ pub fn resolve<'a>(
     target: &str,
 ) -> Result<Option<&'a RunRecord>, ArgumentError> {
     let target = target.trim();
-    if target == "last" {
+    if target.eq_ignore_ascii_case("last") {
         return Ok(window.last());
     }
     let index = target.strip_prefix('#').unwrap_or(target).parse::<usize>().ok();
@@ -75,6 +75,7 @@ mod tests {
         let found = |target| resolve(&window, target).unwrap().map(|run| run.id().as_str());
         let cases = [
             ("last", "beef3"),
+            ("Last", "beef3"),
             ("2", "7aaa2"),
             ("#1", "7aaa1"),
             ("key:beef3", "beef3"),

@@ -60,6 +60,17 @@ async fn a_kill_is_announced_unless_the_requester_ordered_it() {
 }
 
 #[tokio::test]
+async fn a_stop_with_no_announce_wakes_a_requester_that_has_parked() {
+    let rig = World::new(obey).start().await;
+    let turn = rig.tell("a", &doing([("subagent_run", task_json("hang"))])).await;
+    eventually(async || rig.record(&turn).await.unwrap().result.status == Status::Waiting).await;
+    let child = rig.children().await.remove(0).result;
+    soon(rig.stop(&child.session_key, false)).await.unwrap();
+    assert_eq!(rig.outcome(&turn).await.status, Status::Success);
+    assert_has(&rig.results(&parent()).await[0].content, "killed");
+}
+
+#[tokio::test]
 async fn a_session_sees_its_own_tree_and_controls_only_its_own_children() {
     let rig = World::new(obey).depth(2).start().await;
     let stranger = rig.spawn(Spawn::background(Task::new("hang"))).await.unwrap();
@@ -141,7 +152,7 @@ async fn subagents_commands_follow_a_child_through_its_life() {
     rig.settle().await;
     assert_eq!(rig.world.chat.lines().len(), 2);
     shows("/subagents spawn main hang", "Started run").await;
-    shows("/subagents kill all", "Stopped 1 run").await;
+    shows("/subagents kill ALL", "Stopped 1 run").await;
 }
 
 #[tokio::test]
@@ -166,7 +177,7 @@ async fn approvals_are_listed_and_answered_by_command() {
     rig.child(json!({"task": doing([marking("x")])})).await;
     eventually(async || command(&rig, "/approvals").await.unwrap().contains("wants mark")).await;
     let id = rig.approvals().await.unwrap().remove(0).id;
-    command(&rig, &format!("/approvals allow {id}")).await.unwrap();
+    command(&rig, &format!("/approvals Allow {id}")).await.unwrap();
     rig.settle().await;
     assert_eq!(rig.marks(), ["x"]);
 }

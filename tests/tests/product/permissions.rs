@@ -52,6 +52,21 @@ async fn a_read_only_session_binds_children_of_other_agents_too() {
 }
 
 #[tokio::test]
+async fn an_older_child_is_no_way_round_a_later_deny() {
+    let rig = World::new(obey).start().await;
+    rig.child(json!({"task": "say hi", "taskName": "old"})).await;
+    rig.settle().await;
+    let mut conversation = Conversation::default();
+    conversation.restrictions.push(Layer::new("channel").deny(["write"]));
+    rig.open(&conversation).await.unwrap();
+    rig.child(json!({"task": "say hi", "taskName": "new"})).await;
+    rig.settle().await;
+    let send = |name| json!({"sessionKey": name, "message": "again"});
+    assert_has(&rig.refusal("sessions_send", send("old")).await, "`write`");
+    assert_eq!(rig.call("sessions_send", send("new")).await["status"], "accepted");
+}
+
+#[tokio::test]
 async fn an_empty_misspelt_or_cancelled_allow_list_grants_nothing() {
     let rig = World::new(obey).start().await;
     let sneak = || task(doing([marking("x")]));

@@ -14,7 +14,7 @@ pub use run::{for_requester, task_schema, tasks_from_arguments};
 use serde_json::{Value, json};
 pub use spawn::spawn_from_arguments;
 use subagent_core::{Answer, Caller, Error, SessionTool};
-use subagent_protocol::{Arguments, BoxFuture, Effect, ToolSpec};
+use subagent_protocol::{ArgumentError, Arguments, BoxFuture, Effect, ToolSpec};
 
 use crate::children::Children;
 
@@ -95,6 +95,10 @@ fn reply(value: Value) -> Answered {
     Ok(Answer::Text(value.to_string()))
 }
 
+fn offset(arguments: Arguments<'_>) -> Result<usize, ArgumentError> {
+    Ok(arguments.number("offset")?.map_or(0, |offset| offset.try_into().unwrap_or(usize::MAX)))
+}
+
 /// The rows from `offset` on that fit the caller's limit, under `field`, with the offset of the rest if there is any.
 fn page(
     caller: Caller<'_>,
@@ -102,8 +106,7 @@ fn page(
     field: &str,
     rows: impl Iterator<Item = Value>,
 ) -> Answered {
-    let offset =
-        arguments.number("offset")?.map_or(0, |offset| offset.try_into().unwrap_or(usize::MAX));
+    let offset = offset(arguments)?;
     let (mut shown, mut bytes) = (Vec::new(), 0);
     for row in rows.skip(offset) {
         bytes += row.to_string().len() + 1;

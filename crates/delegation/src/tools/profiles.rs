@@ -6,7 +6,7 @@ use subagent_plan::Profiles;
 use subagent_profile::ProfilePatch;
 use subagent_protocol::{ArgumentError, Arguments, Effect, excerpt};
 
-use super::{Answered, DelegationTool, handler, page, reply, spec, text};
+use super::{Answered, DelegationTool, handler, offset, page, reply, spec, text};
 
 pub(super) fn tools() -> Vec<DelegationTool> {
     use Effect::{Once, Read};
@@ -73,10 +73,8 @@ async fn list(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {
 
 async fn get(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {
     let (mut profile, _) = profiles(caller)?.find(name(arguments)?).await?;
-    let offset =
-        arguments.number("offset")?.map_or(0, |offset| offset.try_into().unwrap_or(usize::MAX));
     let content = std::mem::take(&mut profile.content);
-    let start = content.floor_char_boundary(offset);
+    let start = content.floor_char_boundary(offset(arguments)?);
     let end = content.floor_char_boundary(start.saturating_add(caller.output_limit * 3 / 4));
     profile.content = content.get(start..end).unwrap_or_default().to_owned();
     let mut shown = json!(profile);

@@ -140,9 +140,8 @@ async fn history(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {
 }
 
 async fn send(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {
-    let last = children(caller).own(arguments.required_text("sessionKey")?).await?.result;
-    caller.runtime.planner().check_follow_up(caller.requester, &last.model)?;
-    let child = last.session_key;
+    let target = arguments.required_text("sessionKey")?;
+    let child = children(caller).addressee(target).await?.result.session_key;
     let run = caller
         .runtime
         .send(&child, arguments.required_text("message")?, Some(caller.requester))

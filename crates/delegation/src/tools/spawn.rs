@@ -6,7 +6,6 @@ use subagent_plan::HarnessOptions;
 use subagent_protocol::{ArgumentError, Arguments, Budget, Effect, Task, Thinking};
 
 use super::{Answered, DelegationTool, choice, handler, names, reply, spec, text};
-
 use crate::threads::spawn_in_thread;
 
 const FIELDS: &[&str] = &[

@@ -6,7 +6,7 @@ use subagent_core::Caller;
 use subagent_protocol::{ArgumentError, Arguments, Effect};
 use subagent_store::RunRecord;
 
-use super::{Answered, DelegationTool, children, choice, handler, page, reply, spec, text};
+use super::{Answered, DelegationTool, children, choice, handler, offset, page, reply, spec, text};
 
 const ACTIONS: &[&str] = &["list", "steer", "kill", "result"];
 
@@ -49,7 +49,7 @@ async fn subagents(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {
             page(caller, arguments, "subagents", (1..).zip(children.window().await?).map(numbered))
         }
         "steer" => {
-            let run = children.own(&target(arguments)?).await?;
+            let run = children.addressee(&target(arguments)?).await?;
             runtime.steer(run.id(), arguments.required_text("message")?).await?;
             reply(json!({"status": "accepted", "runId": run.id()}))
         }
@@ -62,9 +62,7 @@ async fn subagents(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {
         }
         "result" => {
             let result = children.descendant(&target(arguments)?).await?.result;
-            let offset = arguments
-                .number("offset")?
-                .map_or(0, |offset| offset.try_into().unwrap_or(usize::MAX));
+            let offset = offset(arguments)?;
             let text = result_text(&result, runtime.secrets());
             let mut shown = page_result(&text, &result.run_id, offset).into_owned();
             if shown.len() > caller.output_limit {
