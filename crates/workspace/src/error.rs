@@ -25,8 +25,8 @@ pub enum Problem {
     /// The path leads into the runtime's home folder.
     #[error("is in the runtime's home folder, which is off limits")]
     Home,
-    /// The path matches a hide pattern. This says nothing about whether it exists.
-    #[error("is hidden, since files of this name may hold secrets")]
+    /// The path matches a hide pattern, or is withheld. This says nothing about whether it exists.
+    #[error("is hidden, since it may hold secrets or the runtime's settings")]
     Hidden,
     /// A write would go into `.git`.
     #[error("is part of .git, which cannot be written")]

@@ -19,6 +19,7 @@ static DEFAULT: LazyLock<Arc<Hide>> =
 pub struct Guard {
     home: Option<Arc<Path>>,
     hide: Option<Arc<Hide>>,
+    withheld: Arc<[PathBuf]>,
     /// Writers of one path share a lock.
     pub(crate) write_locks: Arc<[Mutex<()>; 16]>,
 }
@@ -32,6 +33,8 @@ pub struct Workspace {
     pub(crate) given_root: PathBuf,
     /// The folded path of the home folder, when it lies inside.
     home: Option<PathBuf>,
+    /// The folded paths of the withheld files that lie inside.
+    withheld: Vec<PathBuf>,
     pub(crate) guard: Guard,
 }
 
@@ -53,6 +56,21 @@ impl Guard {
         Ok(self)
     }
 
+    /// Also hides these files, which need not exist yet, from every workspace. No pattern makes an exception.
+    ///
+    /// Links in their paths are followed now.
+    #[must_use]
+    pub fn withhold(mut self, files: impl IntoIterator<Item = PathBuf>) -> Self {
+        let real = files.into_iter().map(|file| real_path(&file).unwrap_or(file));
+        self.withheld = self.withheld.iter().cloned().chain(real).collect();
+        self
+    }
+
+    /// The real paths of the files given to [`withhold`](Self::withhold).
+    pub fn withheld(&self) -> &[PathBuf] {
+        &self.withheld
+    }
+
     /// The runtime's home folder.
     pub fn home(&self) -> Option<&Path> {
         self.home.as_deref()
@@ -63,10 +81,12 @@ impl Guard {
         at(root.as_ref(), |given| {
             let root = given.canonicalize()?;
             let home = self.home().map(real_path).transpose()?;
+            let inside = |path: &PathBuf| path.strip_prefix(&root).ok().map(fold);
             Ok(Workspace {
                 dir: Dir::open_ambient_dir(&root, ambient_authority())?,
                 given_root: std::path::absolute(given)?,
-                home: home.and_then(|home| home.strip_prefix(&root).ok().map(fold)),
+                home: home.as_ref().and_then(inside),
+                withheld: self.withheld.iter().filter_map(inside).collect(),
                 root,
                 guard: self.clone(),
             })
@@ -86,7 +106,8 @@ impl Workspace {
         if self.home.as_ref().is_some_and(|home| folded.starts_with(home)) {
             return Err(Problem::Home);
         }
-        if self.guard.hide.as_ref().unwrap_or_else(|| &DEFAULT).hides(&folded) {
+        let hide = self.guard.hide.as_ref().unwrap_or_else(|| &DEFAULT);
+        if self.withheld.contains(&folded) || hide.hides(&folded) {
             return Err(Problem::Hidden);
         }
         Ok(())

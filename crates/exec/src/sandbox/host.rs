@@ -3,6 +3,8 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use subagent_workspace::Guard;
+
 use super::layout::{Layout, View};
 use crate::environment::Environment;
 
@@ -110,15 +112,16 @@ pub(super) fn show_repository(layout: &mut Layout, root: &Path) {
     }
 }
 
-/// The real paths of the user's credentials and of the runtime's home folder, where they exist.
-pub(super) fn secrets(environment: &Environment, runtime_home: Option<&Path>) -> Vec<PathBuf> {
+/// The real paths of the user's credentials and of the runtime's home folder and files, where they exist.
+pub(super) fn secrets(environment: &Environment, guard: &Guard) -> Vec<PathBuf> {
     let under = |variable, names: &'static str| {
         let folder = path_in(environment, variable);
         names.split(' ').filter_map(move |name| Some(folder.as_ref()?.join(name)))
     };
     under("HOME", CREDENTIALS)
         .chain(under(CARGO_HOME, "credentials credentials.toml"))
-        .chain(runtime_home.map(Path::to_owned))
+        .chain(guard.home().map(Path::to_owned))
+        .chain(guard.withheld().iter().cloned())
         .filter_map(|path| path.canonicalize().ok())
         .collect()
 }

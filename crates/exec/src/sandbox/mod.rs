@@ -126,7 +126,7 @@ impl Sandbox {
         }
         let mut findings = self.scanner.scan(&workspace)?;
         let mut environment = launch.environment.clone();
-        let secrets = host::secrets(&environment, self.guard.home());
+        let secrets = host::secrets(&environment, &self.guard);
 
         let mut layout = Layout::default();
         host::show_system(&mut layout, self.network);

@@ -195,6 +195,22 @@ async fn mounts_open_more_but_never_the_home_folder() {
 }
 
 #[tokio::test]
+async fn withheld_files_can_be_neither_read_nor_replaced() {
+    let Some(mut project) = Project::sandboxed() else { return };
+    let files = ["conf/agent.json5", "../data/agent.json5"];
+    files.iter().for_each(|file| project.write(file, "kept"));
+    let guard = subagent_workspace::Guard::default().withhold(files.map(|file| project.path(file)));
+    let data = Mount::writable(project.folder.path().join("data"));
+    project.shell = subagent_exec::Shell::builder(guard).mount(data).build();
+    project.succeeds("touch conf/other ../data/other").await;
+    for file in files {
+        project.fails(&format!("cat {file} || echo new >{file} || rm {file}")).await;
+        assert_eq!(project.read(file), "kept");
+    }
+    project.fails("mv conf moved").await;
+}
+
+#[tokio::test]
 async fn git_reads_a_linked_worktree_but_cannot_commit() {
     let Some(mut project) = Project::sandboxed().filter(|_| is_installed("git")) else { return };
     let commit = "git -c user.name=T -c user.email=t@example.com commit --allow-empty -m first";
