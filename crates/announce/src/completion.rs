@@ -23,6 +23,7 @@ pub enum Source {
 
 /// Who reads the block, which decides what it is told to do next.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Requester {
     /// An agent that talks to a person, and retells the result.
     #[default]

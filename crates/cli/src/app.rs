@@ -79,7 +79,9 @@ impl Startup {
         adjust: impl FnOnce(RuntimeBuilder) -> RuntimeBuilder,
     ) -> Result<(App, Vec<String>), Failure> {
         let Self { config, work, connect_mcp, slots } = self;
-        let wiring = Wiring { connect_mcp, on_download: Some(Arc::new(terminal::download_bar())) };
+        let mut wiring = Wiring::default();
+        wiring.connect_mcp = connect_mcp;
+        wiring.on_download = Some(Arc::new(terminal::download_bar()));
         let wired = config.wire(config.open_store().await?, wiring).await?;
         let builder =
             wired.builder.work(work).max_concurrent(slots.unwrap_or(config.max_concurrent()));

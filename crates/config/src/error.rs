@@ -10,6 +10,7 @@ pub(crate) type Result<T, E = ConfigError> = std::result::Result<T, E>;
 pub enum ConfigError {
     /// A file or folder cannot be read, made or parsed.
     #[error("{}: {problem}", path.display())]
+    #[non_exhaustive]
     File {
         /// The file or folder.
         path: PathBuf,
@@ -18,6 +19,7 @@ pub enum ConfigError {
     },
     /// A key has a bad value.
     #[error("{}: {key}: {problem}", file.display())]
+    #[non_exhaustive]
     Value {
         /// The file that holds the value, which may be an included one.
         file: PathBuf,
@@ -28,6 +30,7 @@ pub enum ConfigError {
     },
     /// A value is well formed but cannot be used here, such as an unset `${VAR}`.
     #[error("{}: {key}: {problem}", file.display())]
+    #[non_exhaustive]
     Unusable {
         /// The file that holds the value.
         file: PathBuf,

@@ -24,6 +24,7 @@ pub type OnDownload = Arc<dyn Fn(u64, u64) + Send + Sync>;
 
 /// What a command needs of [`Config::wire`].
 #[derive(Clone)]
+#[non_exhaustive]
 pub struct Wiring {
     /// Whether to start the MCP servers, which is the default. A command that only reads the store needs none.
     pub connect_mcp: bool,

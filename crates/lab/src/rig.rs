@@ -110,7 +110,8 @@ impl Rig {
         let mut sources = Sources::default();
         sources.home = Some(self.path("home"));
         let config = Config::load_with(&sources, |_| None)?;
-        let wiring = Wiring { connect_mcp: false, ..Wiring::default() };
+        let mut wiring = Wiring::default();
+        wiring.connect_mcp = false;
         Ok(config.wire(config.open_store().await?, wiring).await?.builder.work(Work::Nothing))
     }
 }

@@ -12,6 +12,7 @@ pub enum PlanError {
     Argument(#[from] ArgumentError),
     /// No profile has this slug or id.
     #[error("unknown profile {name:?}; {hint}")]
+    #[non_exhaustive]
     UnknownProfile {
         /// What was asked for.
         name: String,
@@ -20,6 +21,7 @@ pub enum PlanError {
     },
     /// No agent has this id.
     #[error("unknown agent {id:?}; the agents are: {}", known.join(", "))]
+    #[non_exhaustive]
     UnknownAgent {
         /// What was asked for.
         id: String,

@@ -76,7 +76,7 @@ impl Planner {
         let library = catalogue.library().clone();
         let (profiles, diagnostics) = catalogue.list().await?;
         let skills = unblocked(move || library.skills()).await;
-        let files = PromptFiles::read(&self.guard, &agent.workspace, &WORKSPACE_FILES).await;
+        let files = PromptFiles::read(&self.guard, &agent.workspace, WORKSPACE_FILES).await;
         warnings.extend(diagnostics.iter().chain(&skills.diagnostics).map(ToString::to_string));
         warnings.extend(files.warnings.iter().cloned());
 

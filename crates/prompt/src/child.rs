@@ -58,7 +58,7 @@ impl<'a> ChildPrompt<'a> {
 
     /// The `self` include, from `(name, text)` pairs. Only [`IDENTITY_FILES`] are used.
     pub fn identity(self, files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        Self { identity: Files::pick(&IDENTITY_FILES, files), ..self }
+        Self { identity: Files::pick(IDENTITY_FILES, files), ..self }
     }
 
     /// The `world` include.
@@ -80,7 +80,7 @@ impl<'a> ChildPrompt<'a> {
     ///
     /// Of the `(name, text)` pairs only [`WORKSPACE_FILES`] are used, each up to 12,000 characters.
     pub fn background(self, files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        Self { background: Some(Files::pick(&WORKSPACE_FILES, files)), ..self }
+        Self { background: Some(Files::pick(WORKSPACE_FILES, files)), ..self }
     }
 
     /// Adds guidance on spawning children, if the child's `tools` include `sessions_spawn`.

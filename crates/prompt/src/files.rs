@@ -3,10 +3,10 @@
 use crate::text::{head, push_paragraph, tidy};
 
 /// The files that a parent and a background child get, in order. Any other name is ignored.
-pub const WORKSPACE_FILES: [&str; 5] = ["AGENTS.md", "TOOLS.md", SOUL, IDENTITY, "USER.md"];
+pub const WORKSPACE_FILES: &[&str] = &["AGENTS.md", "TOOLS.md", SOUL, IDENTITY, "USER.md"];
 
 /// The files of the `self` include.
-pub const IDENTITY_FILES: [&str; 2] = [SOUL, IDENTITY];
+pub const IDENTITY_FILES: &[&str] = &[SOUL, IDENTITY];
 
 const SOUL: &str = "SOUL.md";
 const IDENTITY: &str = "IDENTITY.md";

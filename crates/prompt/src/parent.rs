@@ -35,7 +35,7 @@ impl<'a> ParentPrompt<'a> {
     ///
     /// Only [`WORKSPACE_FILES`] are used, each up to 12,000 characters.
     pub fn files(self, files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        Self { files: Files::pick(&WORKSPACE_FILES, files), ..self }
+        Self { files: Files::pick(WORKSPACE_FILES, files), ..self }
     }
 
     /// Lists a profile, if the parent can delegate.

@@ -45,10 +45,10 @@ fn a_plain_child_gets_nothing_extra() {
 #[test]
 fn a_background_child_gets_only_the_listed_files_once_and_within_limits() {
     let long = "字".repeat(12_001);
-    let files = WORKSPACE_FILES.map(|name| (name, long.as_str()));
+    let files = WORKSPACE_FILES.iter().map(|name| (*name, long.as_str()));
     let others = [("MEMORY.md", "private"), ("agents.md", long.as_str())];
     let message = ChildPrompt::new("s", "r", "g")
-        .background(files.into_iter().chain(others))
+        .background(files.clone().chain(others))
         .identity(files)
         .render();
     assert_eq!(message.matches('字').count(), 60_000);
