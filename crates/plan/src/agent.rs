@@ -50,13 +50,14 @@ impl Agent {
             Some(allowed) => {
                 allowed.iter().any(|entry| entry == "*" || entry.eq_ignore_ascii_case(id))
             }
-            None => self.id == id,
+            None => self.id.eq_ignore_ascii_case(id),
         }
     }
 }
 
 /// Which sessions run commands in a sandbox.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum SandboxMode {
     /// None.
     Off,

@@ -6,11 +6,10 @@ use subagent_profile::{EPHEMERAL, MAX_BYTES, Profile, Skill};
 use subagent_prompt::{ChildPrompt, IDENTITY_FILES, WORKSPACE_FILES};
 use subagent_protocol::Include;
 use subagent_schema::outline;
-use subagent_tool_policy::Grant;
 use subagent_workspace::{Guard, Problem};
 
 use crate::planner::unblocked;
-use crate::{Agent, PlanError, Planner, Profiles, Spawn};
+use crate::{Agent, Frozen, PlanError, Planner, Profiles, Spawn};
 
 const DEFAULT_ROLE: &str = "You are a capable assistant who works alone on one task.";
 
@@ -59,7 +58,7 @@ impl Brief {
             }
         }
         if spawn.background || brief.includes.contains(&Include::Identity) {
-            let names: &[&str] = if spawn.background { &WORKSPACE_FILES } else { &IDENTITY_FILES };
+            let names = if spawn.background { WORKSPACE_FILES } else { IDENTITY_FILES };
             brief.files = PromptFiles::read(&planner.guard, &agent.workspace, names).await;
             brief.warnings.append(&mut brief.files.warnings);
         }
@@ -79,7 +78,7 @@ impl Brief {
     }
 
     /// The child's first user message.
-    pub(crate) fn render(&self, agent: &Agent, spawn: &Spawn, grant: &Grant) -> String {
+    pub(crate) fn render(&self, agent: &Agent, spawn: &Spawn, frozen: &Frozen) -> String {
         let task = &spawn.task;
         let role =
             self.profile.as_ref().map(|profile| &profile.content).or(task.instructions.as_ref());
@@ -94,7 +93,7 @@ impl Brief {
         if self.includes.contains(&Include::Identity) {
             prompt = prompt.identity(self.files.iter());
         }
-        let workspace = agent.workspace.to_string_lossy();
+        let workspace = frozen.workspace.to_string_lossy();
         if self.includes.contains(&Include::World) {
             prompt = prompt.world(&agent.id, &workspace, std::env::consts::OS);
         }
@@ -112,7 +111,7 @@ impl Brief {
         if spawn.background {
             prompt = prompt
                 .background(self.files.iter())
-                .orchestrator(grant.tools(), agent.subagents.delegation_mode);
+                .orchestrator(frozen.grant.tools(), agent.subagents.delegation_mode);
         }
         prompt.render()
     }

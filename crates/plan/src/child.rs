@@ -83,7 +83,6 @@ impl Planner {
         )?;
         warnings.extend(resolution.warnings().iter().map(ToString::to_string));
         let grant = resolution.into_grant();
-        let prompt = brief.render(agent, spawn, &grant);
 
         let mut setup = Setup::new(
             if orchestrator { Role::Orchestrator } else { Role::Leaf },
@@ -116,6 +115,7 @@ impl Planner {
         if task.worktree || profile.is_some_and(|profile| profile.isolation.is_some()) {
             self.isolate(&mut frozen, &session.id).await?;
         }
+        let prompt = brief.render(agent, spawn, &frozen);
         session.needs = needs(&[
             &agent.id,
             &frozen.workspace.to_string_lossy(),
