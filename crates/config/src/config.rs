@@ -6,7 +6,7 @@ use subagent_plan::Agent;
 use subagent_store::Store;
 
 use crate::credentials::Credentials;
-use crate::document::{self, Node, Value};
+use crate::document::{Node, Value};
 use crate::environment::{Environment, names_a_secret};
 use crate::error::{ConfigError, Deferred, Result, defer};
 use crate::reader::Reader;
@@ -85,11 +85,11 @@ impl Config {
             && file
                 .symlink_metadata()
                 .is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound);
+        let mut reader = Reader { environment, notes: Default::default() };
         let node = match is_absent {
             true => Node { file: file.as_path().into(), value: Value::Null },
-            false => document::load(&file, &environment)?,
+            false => reader.load(&file)?,
         };
-        let mut reader = Reader { environment, notes: Default::default() };
         reader.environment.inline = sections::inline_variables(&reader.root(&node))?;
         Self::read(&reader, &node, sources, home, (!is_absent).then_some(file))
     }
@@ -117,7 +117,9 @@ impl Config {
         let limits = subagents::process_limits(&root)?;
         let models = Arc::new(models::read(&root)?);
         let credentials = Arc::new(Credentials::read(&sections, &home)?);
-        let (tools, sandbox) = (tools::read(&root, &home)?, sandbox::openings(&root)?);
+        // Whoever can write one of these decides what later runs may do.
+        let own_files = reader.notes.borrow().files.iter().cloned().chain(store.files()).collect();
+        let (tools, sandbox) = (tools::read(&root, &home, own_files)?, sandbox::openings(&root)?);
         reader.secret_variable("HF_TOKEN");
         let inline = reader.environment.inline.iter();
         inline.filter(|(name, _)| names_a_secret(name)).for_each(|(_, secret)| reader.hold(secret));

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
-use crate::document;
 use crate::error::{Deferred, Result};
 use crate::reader::{Entry, Reader};
 use crate::sections::models::ProviderSettings;
@@ -100,9 +99,10 @@ impl Credentials {
 
 fn profiles(file: &Path, reader: &Reader) -> Result<IndexMap<String, Profile>> {
     if matches!(file.try_exists(), Ok(false)) {
+        reader.notes.borrow_mut().files.insert(file.into());
         return Ok(IndexMap::new());
     }
-    let node = document::load(file, &reader.environment)?;
+    let node = reader.load(file)?;
     let root = reader.root(&node);
     root.get("version").integer::<u32>(1..=1)?;
     let profile = |(id, entry): (&str, Entry)| {

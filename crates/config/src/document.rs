@@ -6,7 +6,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
 use crate::environment::Environment;
@@ -33,9 +33,13 @@ pub(crate) enum Value {
     Map(Box<IndexMap<String, Node>>),
 }
 
-/// Reads the file at `path`, and those that it includes.
-pub(crate) fn load(path: &Path, environment: &Environment) -> Result<Node> {
-    let node = Loader { environment, chain: Vec::new(), files: 0, bytes: 0 }.file(path, 0)?;
+/// Reads the file at `path`, and those that it includes. Each is added to `seen`, even if it is faulty.
+pub(crate) fn load(
+    path: &Path,
+    environment: &Environment,
+    seen: &mut IndexSet<PathBuf>,
+) -> Result<Node> {
+    let node = Loader { environment, seen, chain: Vec::new(), files: 0, bytes: 0 }.file(path, 0)?;
     match node.value {
         Value::Map(_) => Ok(node),
         _ => Err(file_error(path, "must hold one object, as in { key: value }")),
@@ -48,6 +52,7 @@ pub(crate) fn file_error(path: &Path, problem: impl ToString) -> ConfigError {
 
 struct Loader<'a> {
     environment: &'a Environment<'a>,
+    seen: &'a mut IndexSet<PathBuf>,
     /// The files that are being included, outermost first.
     chain: Vec<PathBuf>,
     files: usize,
@@ -63,6 +68,7 @@ impl Loader<'_> {
         if self.chain.len() > MAX_INCLUDE_DEPTH {
             return Err(file_error(path, format!("is over {MAX_INCLUDE_DEPTH} includes deep")));
         }
+        self.seen.insert(real.clone());
         let text = read_text(path)?;
         self.files += 1;
         self.bytes += text.len();

@@ -81,13 +81,24 @@ impl<'a> Environment<'a> {
 
 /// Whether a variable, header or parameter of this name is likely to hold a credential.
 pub(crate) fn names_a_secret(name: &str) -> bool {
-    let words = "key apikey token secret password passwd pass pat auth authorization cookie credential credentials";
-    name.split(['_', '-']).any(|part| words.split(' ').any(|word| part.eq_ignore_ascii_case(word)))
+    let words = "key pass pat auth authorization cookie credential credentials";
+    // These count when joined to another word too, as in `PGPASSWORD` and `accessToken`.
+    let endings = "apikey token secret password passwd";
+    name.to_ascii_lowercase().split(['_', '-']).any(|part| {
+        words.split(' ').any(|word| part == word)
+            || endings.split(' ').any(|end| part.ends_with(end))
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn credentials_are_known_by_name_also_without_separators() {
+        assert_eq!(["X-Api-Key", "PGPASSWORD", "accessToken"].map(names_a_secret), [true; 3]);
+        assert_eq!(["MAX_TOKENS", "PATH", "monkey"].map(names_a_secret), [false; 3]);
+    }
 
     #[test]
     fn variables_are_replaced_once_and_can_be_escaped() {

@@ -9,7 +9,7 @@ use indexmap::IndexSet;
 use percent_encoding::percent_decode_str;
 use subagent_protocol::excerpt;
 
-use crate::document::{Node, Value, folder_of};
+use crate::document::{self, Node, Value, folder_of};
 use crate::environment::{Environment, names_a_secret};
 use crate::error::{ConfigError, Result};
 
@@ -19,6 +19,8 @@ pub(crate) struct Notes {
     pub(crate) warnings: IndexSet<String>,
     pub(crate) skipped: IndexSet<String>,
     pub(crate) secrets: IndexSet<String>,
+    /// The files that hold settings or keys, which no tool may touch.
+    pub(crate) files: IndexSet<PathBuf>,
 }
 
 pub(crate) struct Reader<'a> {
@@ -27,6 +29,10 @@ pub(crate) struct Reader<'a> {
 }
 
 impl Reader<'_> {
+    pub(crate) fn load(&self, path: &Path) -> Result<Node> {
+        document::load(path, &self.environment, &mut self.notes.borrow_mut().files)
+    }
+
     pub(crate) fn root<'a>(&'a self, node: &'a Node) -> Entry<'a> {
         Entry { reader: self, file: &node.file, value: &node.value, key: String::new() }
     }

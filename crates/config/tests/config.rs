@@ -147,3 +147,48 @@ fn a_harness_that_cannot_run_as_described_is_left_out_with_a_warning() {
     let error = read("{acp: {enabled: true, agents: {mine: {}}}}").unwrap_err().to_string();
     assert!(error.contains("acp.agents.mine: needs a command"), "{error}");
 }
+
+#[test]
+fn a_harness_and_the_browser_are_known_in_any_letter_case() {
+    let config = read("{agents: {entries: {main: {}, codex: {runtime: {type: 'ACP'}}}}}").unwrap();
+    assert_eq!(config.agents().len(), 1);
+    let error =
+        read("{mcp: {servers: {Browser: {command: 'b'}}}, tools: {deny: ['@mcp_browser']}}");
+    assert!(error.unwrap_err().to_string().contains("unknown set"));
+}
+
+#[tokio::test]
+async fn tools_cannot_touch_a_config_its_keys_or_a_store_in_the_workspace() {
+    let server = MockServer::from_fn(|request| match request.turn() {
+        0 => Reply::call("read", r#"{"path": "notes.txt"}"#)
+            .and_call("read", r#"{"path": "agent.json5"}"#)
+            .and_call("read", r#"{"path": "agents/main/agent/auth-profiles.json"}"#)
+            .and_call("write", r#"{"path": "more/tools.json5", "content": "{}"}"#)
+            .and_call("write", r#"{"path": "runs.db-wal", "content": "x"}"#),
+        _ => Reply::text("Done."),
+    });
+    let main = "{$include: 'more/tools.json5', store: {url: 'runs.db'},
+        agents: {defaults: {model: 'lab/big'}}, models: {providers: {lab: {baseUrl: '${URL}'}}}}";
+    let workspace = home_with(&[
+        ("notes.txt", "Open to all."),
+        ("agent.json5", main),
+        ("more/tools.json5", "{tools: {deny: ['exec'], fs: {hide: ['!*.json5']}}}"),
+        ("agents/main/agent/auth-profiles.json", "{}"),
+    ]);
+    let (home, mut sources) = (tempdir().unwrap(), Sources::default());
+    sources.home = Some(home.path().into());
+    sources.config = Some(workspace.path().join("agent.json5"));
+    sources.workspace = Some(workspace.path().into());
+    let config = Config::load_with(&sources, |name| (name == "URL").then(|| server.base_url()));
+    let config = config.unwrap();
+    let wired = config.wire(config.open_store().await.unwrap(), Wiring::default()).await.unwrap();
+    let runtime = wired.builder.build().await.unwrap();
+    runtime.run(Task::new("Go.").instructions("Work.").allow(["@fs"])).await.unwrap();
+
+    let requests = server.requests();
+    let results = requests[1].tool_results();
+    let hidden: Vec<_> =
+        results.iter().map(|result| result.content.contains("is hidden")).collect();
+    assert_eq!(hidden, [false, true, true, true, true], "{results:?}");
+    runtime.shutdown().await;
+}

@@ -65,7 +65,11 @@ pub(crate) fn read(root: &Entry, agents: &mut [Agent]) -> Result<Acp> {
 
 /// Whether an agent's section says that it is a harness.
 pub(super) fn is_harness(agent: &Entry) -> Result<bool> {
-    Ok(agent.get("runtime").get("type").text()?.is_some_and(|kind| kind == "acp"))
+    Ok(agent
+        .get("runtime")
+        .get("type")
+        .text()?
+        .is_some_and(|kind| kind.trim().eq_ignore_ascii_case("acp")))
 }
 
 fn harnesses(section: &Entry) -> Result<IndexMap<String, Harness>> {
@@ -115,7 +119,11 @@ fn agent_target(
     let own = harnesses.contains_key(id).then_some(id);
     let name = acp.get("agent").optional(Entry::name)?.map(|name| name.to_lowercase());
     let name = name.as_deref().or(own).or(default).unwrap_or(id);
-    let is_sandboxed = entry.get("sandbox").get("mode").text()?.is_some_and(|mode| mode != "off");
+    let is_sandboxed = entry
+        .get("sandbox")
+        .get("mode")
+        .text()?
+        .is_some_and(|mode| !mode.trim().eq_ignore_ascii_case("off"));
     let problem = match harnesses.get(name) {
         _ if is_sandboxed || entry.get("tools").is_set() => {
             "its `tools` and `sandbox` cannot bind a harness".to_owned()

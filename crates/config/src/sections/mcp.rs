@@ -75,7 +75,7 @@ fn server(name: &str, entry: &Entry) -> Result<Server> {
 
 fn filter(name: &str, entry: &Entry) -> Result<Layer> {
     let section = entry.get("toolFilter").section("include exclude", "")?;
-    let prefix = if name == BROWSER { String::new() } else { format!("mcp__{name}__") };
+    let prefix = if names_the_browser(name) { String::new() } else { format!("mcp__{name}__") };
     let list = |key| -> Result<Option<Vec<_>>> {
         let names = section.get(key).names()?;
         Ok(names.map(|names| names.iter().map(|tool| format!("{prefix}{tool}")).collect()))
@@ -85,9 +85,14 @@ fn filter(name: &str, entry: &Entry) -> Result<Layer> {
         .deny(list("exclude")?.unwrap_or_default()))
 }
 
+/// In any letter case: as an ordinary server, it would browse without the address guard.
+fn names_the_browser(name: &str) -> bool {
+    name.eq_ignore_ascii_case(BROWSER)
+}
+
 impl McpServer {
     pub(crate) fn is_browser(&self) -> bool {
-        self.name == BROWSER
+        names_the_browser(&self.name)
     }
 
     pub(crate) fn set(&self) -> String {

@@ -60,6 +60,18 @@ impl Place {
 }
 
 impl StoreSettings {
+    /// SQLite's database, and the files that it keeps beside it.
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
+        let Place::File(path) = &self.place else { return Vec::new() };
+        let real = path.canonicalize().unwrap_or_else(|_| path.clone());
+        let beside = |suffix: &str| {
+            let mut name = real.clone().into_os_string();
+            name.push(suffix);
+            PathBuf::from(name)
+        };
+        ["", "-wal", "-shm", "-journal"].map(beside).into()
+    }
+
     pub(crate) fn label(&self) -> String {
         match &self.place {
             Place::Memory => ":memory:".into(),

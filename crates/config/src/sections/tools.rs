@@ -1,6 +1,6 @@
 //! The settings of the built-in tools: `tools.fs`, `tools.web` and `tools.docs`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use subagent_memory::Library;
@@ -20,9 +20,10 @@ pub(crate) struct ToolSettings {
     pub(crate) docs: Library,
 }
 
-pub(crate) fn read(root: &Entry, home: &Path) -> Result<ToolSettings> {
+pub(crate) fn read(root: &Entry, home: &Path, withheld: Vec<PathBuf>) -> Result<ToolSettings> {
     let tools = root.get("tools");
     let guard = guard(&tools.get("fs").section("hide", "workspaceOnly")?.get("hide"), home)?;
+    let guard = guard.withhold(withheld);
     let mut docs = Library::docs(guard.clone());
     if let Some(paths) = tools.get("docs").section("paths", "")?.get("paths").names()? {
         docs = docs.paths(paths);
