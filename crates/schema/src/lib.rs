@@ -82,13 +82,18 @@ impl jsonschema::Retrieve for NothingRemote {
 
 fn describe(error: &jsonschema::ValidationError<'_>) -> String {
     let place = error.instance_path().to_string();
-    let text = if place.is_empty() { error.to_string() } else { format!("at {place}: {error}") };
+    let place = match place.char_indices().nth(PROBLEM_CHARS) {
+        Some((end, _)) => format!("at {}…: ", &place[..end]),
+        None if place.is_empty() => place,
+        None => format!("at {place}: "),
+    };
+    let text = error.to_string();
     // The library quotes the value first and gives the reason last.
     let cut = text.chars().count().saturating_sub(PROBLEM_CHARS);
     if cut == 0 {
-        text
+        place + &text
     } else {
-        format!("at {place}: …{}", text.chars().skip(cut).collect::<String>())
+        format!("{place}…{}", text.chars().skip(cut).collect::<String>())
     }
 }
 
@@ -121,6 +126,16 @@ mod tests {
         }
         assert!(schema.check(r#"{"a": 1} or {"a": 2}"#).unwrap_err().contains("not valid JSON"));
         assert_eq!(schema.check("{}"), Err(r#""a" is a required property"#.into()));
+    }
+
+    #[test]
+    fn a_problem_stays_short_and_keeps_its_reason() {
+        let schema = json!({"type": "object", "additionalProperties": {"type": "null"}});
+        let (schema, long) = (Schema::new(&schema).unwrap(), "字".repeat(10_000));
+        let problem = |answer: Value| schema.check(&answer.to_string()).unwrap_err();
+        let (at_the_top, under_a_key) = (problem(json!(long)), problem(json!({&long: 1})));
+        assert!(at_the_top.starts_with('…') && at_the_top.ends_with(r#"type "object""#));
+        assert!(under_a_key.chars().count() < 400 && under_a_key.ends_with(r#"type "null""#));
     }
 
     #[test]
