@@ -61,6 +61,7 @@ impl Frozen {
 
 /// The session that asks for a child.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Requester<'a> {
     /// Its place in its tree.
     pub record: &'a SessionRecord,
@@ -70,4 +71,17 @@ pub struct Requester<'a> {
     pub frozen: &'a Frozen,
     /// The run and the id of the tool call that ask. `None` when a person asks in its name.
     pub call: Option<(&'a RunId, &'a str)>,
+}
+
+impl<'a> Requester<'a> {
+    /// A session in whose name a person asks.
+    pub fn new(record: &'a SessionRecord, session: &'a Session, frozen: &'a Frozen) -> Self {
+        Self { record, session, frozen, call: None }
+    }
+
+    /// The same session, asking by itself in the tool call `call` of `run`.
+    #[must_use]
+    pub fn in_call(self, run: &'a RunId, call: &'a str) -> Self {
+        Self { call: Some((run, call)), ..self }
+    }
 }

@@ -25,7 +25,7 @@ pub struct Snapshot {
 impl Snapshot {
     /// The session as the requester of what a person starts in its name.
     pub fn requester(&self) -> Requester<'_> {
-        Requester { record: &self.record, session: &self.session, frozen: &self.frozen, call: None }
+        Requester::new(&self.record, &self.session, &self.frozen)
     }
 }
 

@@ -234,15 +234,10 @@ impl Driver {
 
     async fn call_session(&self, tool: &dyn SessionTool, call: &Checked) -> Answer {
         let lease = &self.lease;
-        let asking = Some((&call.context.run_id, call.open.call.id.as_str()));
         let caller = Caller {
             runtime: &self.runtime,
-            requester: Requester {
-                record: &lease.record,
-                session: &lease.session,
-                frozen: &lease.frozen,
-                call: asking,
-            },
+            requester: Requester::new(&lease.record, &lease.session, &lease.frozen)
+                .in_call(&call.context.run_id, &call.open.call.id),
             idempotency_key: &call.context.idempotency_key,
             output_limit: call.context.output_limit,
             expects_news: lease.facts.expects_news(),
