@@ -6,6 +6,7 @@ mod cancellation;
 mod channel;
 mod excerpt;
 mod ids;
+mod json;
 mod message;
 mod model;
 mod outcome;
@@ -20,6 +21,7 @@ pub use cancellation::Cancellation;
 pub use channel::{Channel, ChannelError, Outgoing, Route, ThreadSettings};
 pub use excerpt::excerpt;
 pub use ids::{RunId, SessionKey};
+pub use json::{JsonError, parse_json};
 pub use message::{Assistant, Message, Part, ToolCall, ToolResult};
 pub use model::{
     Model, ModelError, ModelErrorKind, ModelInfo, ModelReply, ModelRequest, Prices, Sampling, Stop,
