@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod outline;
+mod references;
 
 use jsonschema::error::ValidationErrorKind;
 use serde_json::Value;
@@ -31,6 +32,9 @@ pub enum SchemaError {
     /// It is too large.
     #[error("is over the limit of 1 MiB")]
     TooLarge,
+    /// Its references lead too deep, or multiply.
+    #[error("has references that nest too deeply or multiply; flatten its `$defs`")]
+    TooComplex,
 }
 
 impl Schema {
@@ -38,6 +42,9 @@ impl Schema {
     pub fn new(schema: &Value) -> Result<Self, SchemaError> {
         if schema.to_string().len() > MAX_SCHEMA_BYTES {
             return Err(SchemaError::TooLarge);
+        }
+        if !references::are_bounded(schema) {
+            return Err(SchemaError::TooComplex);
         }
         let validator = jsonschema::options().with_retriever(NothingRemote).build(schema);
         let compiled = validator.map(|validator| Self { validator, outline: outline(schema) });
