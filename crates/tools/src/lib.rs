@@ -1,4 +1,3 @@
 #![doc = include_str!("../README.md")]
 
-#[cfg(feature = "fs")]
 pub mod fs;
