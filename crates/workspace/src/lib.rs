@@ -3,6 +3,7 @@
 mod error;
 mod guard;
 mod hide;
+mod protected;
 mod read;
 mod resolve;
 mod write;
@@ -10,4 +11,5 @@ mod write;
 pub use error::{AccessError, Problem};
 pub use guard::{Guard, Workspace};
 pub use hide::{DEFAULT_HIDE, PatternError};
+pub use protected::PROTECTED;
 pub use read::{Entry, Kind};

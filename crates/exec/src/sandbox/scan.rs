@@ -9,13 +9,7 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
-use subagent_workspace::{Problem, Workspace};
-
-/// Files here run programs on the host, or give later runs their roles, skills and servers.
-const PROTECTED: &[&str] = &[".git", ".subagent", ".claude", ".mcp.json"];
-/// Each may be a link to somewhere else in the workspace.
-const INNER: &[&str] =
-    &[".subagent/agents", ".subagent/skills", ".claude/agents", ".claude/skills", ".git/hooks"];
+use subagent_workspace::{PROTECTED, Problem, Workspace};
 
 /// Generated folders, with a file that confirms it. They are searched one level deep, since they can be huge.
 ///
@@ -71,8 +65,10 @@ impl Scanner {
         let known = self.0.lock().get(root).cloned().unwrap_or_default();
         let (mut listings, mut findings) =
             (Listings::with_capacity(known.len()), Findings::default());
-        let mut reserved: Vec<_> = PROTECTED.iter().map(|name| root.join(name)).collect();
-        reserved.extend(INNER.iter().map(|name| root.join(name)).filter(|path| path.is_symlink()));
+        // An inner folder is covered by the one around it, unless it is a link.
+        let places = PROTECTED.iter().map(|place| root.join(place));
+        let mut reserved: Vec<_> =
+            places.filter(|path| path.parent() == Some(root) || path.is_symlink()).collect();
 
         let mut pending = vec![root.to_owned()];
         while let Some(folder) = pending.pop() {

@@ -86,11 +86,11 @@ async fn protected_paths_cannot_be_changed_or_replaced() {
 #[tokio::test]
 async fn protected_paths_cannot_be_created_and_leave_no_trace() {
     let Some(project) = Project::sandboxed() else { return };
-    let create = "for name in .git .claude .subagent .mcp.json; do \
+    let create = "for name in .git .agents .claude .subagent .mcp.json; do \
         rmdir $name || touch $name/new || echo >$name || echo refused; done 2>/dev/null";
     // It goes on after another command, which used the same placeholders, has ended.
     project.start(&format!("read; {create}")).await;
-    let refused = format!("{}[exit code 0]", "refused\n".repeat(4));
+    let refused = format!("{}[exit code 0]", "refused\n".repeat(5));
     assert_eq!(project.run(create).await, refused);
     project.process(json!({"action": "write", "id": "p1", "eof": true})).await.unwrap();
     assert_eq!(

@@ -15,19 +15,7 @@ use serde_json::{Map, Value, json};
 use subagent_protocol::{
     Arguments, BoxFuture, Cancellation, Effect, Tool, ToolContext, ToolError, ToolSpec,
 };
-use subagent_workspace::{AccessError, Guard, Problem, Workspace};
-
-/// Files here give later runs their roles, skills and servers, so a person approves each change.
-/// The inner folders are named since each may be a link to somewhere else in the workspace.
-const PROTECTED: &[&str] = &[
-    ".subagent",
-    ".subagent/agents",
-    ".subagent/skills",
-    ".claude",
-    ".claude/agents",
-    ".claude/skills",
-    ".mcp.json",
-];
+use subagent_workspace::{AccessError, Guard, PROTECTED, Problem, Workspace};
 
 /// The tools of the `fs` set. Their calls need a Tokio runtime.
 pub fn tools(guard: Guard) -> Vec<Arc<dyn Tool>> {
@@ -80,9 +68,11 @@ impl Tool for FileTool {
         else {
             return false;
         };
-        let workspace = self.guard.open(&context.workspace);
-        workspace.and_then(|workspace| workspace.reaches(path, PROTECTED)).unwrap_or_else(|error| {
-            // No one should be asked about a call that is refused anyway.
+        // No one should be asked about a call that is refused anyway, as one into `.git` is.
+        let is_protected = self.guard.open(&context.workspace).and_then(|workspace| {
+            Ok(workspace.reaches(path, PROTECTED)? && !workspace.reaches(path, &[".git"])?)
+        });
+        is_protected.unwrap_or_else(|error| {
             !matches!(error.problem, Problem::Outside | Problem::Home | Problem::Hidden)
         })
     }

@@ -263,6 +263,7 @@ fn changes_to_agent_settings_need_approval_by_any_route() {
         |tool, path| project.tool(tool).needs_approval(&project.context, &json!({"path": path}));
     for path in [
         ".subagent/agents/a.md",
+        ".agents/skills/a/SKILL.md",
         ".CLAUDE/x",
         "src/../.Mcp.json",
         "alias/x",
@@ -275,4 +276,16 @@ fn changes_to_agent_settings_need_approval_by_any_route() {
     for path in ["src/main.rs", ".claude.md", "../.claude/x"] {
         assert!(!asks("write", path), "{path}");
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_linked_hooks_folder_needs_approval_and_no_one_is_asked_about_git_itself() {
+    let project = Project::new(&[(".git/config", ""), ("scripts/hooks/pre-commit", "")]);
+    std::os::unix::fs::symlink("../scripts/hooks", project.path(".git/hooks")).unwrap();
+    let asks =
+        |path| project.tool("write").needs_approval(&project.context, &json!({"path": path}));
+    let paths =
+        ["scripts/hooks/pre-commit", "scripts/build", ".git/config", ".git/hooks/pre-commit"];
+    assert_eq!(paths.map(asks), [true, false, false, false]);
 }
