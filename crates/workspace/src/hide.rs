@@ -34,8 +34,8 @@ pub struct PatternError {
     problem: String,
 }
 
-impl From<globset::Error> for PatternError {
-    fn from(error: globset::Error) -> Self {
+impl PatternError {
+    fn new(error: globset::Error) -> Self {
         Self { pattern: error.glob().unwrap_or_default().into(), problem: error.kind().to_string() }
     }
 }
@@ -53,16 +53,22 @@ impl Hide {
         let mut is_exception = Vec::new();
         for pattern in patterns {
             let pattern = pattern.as_ref().trim().to_lowercase();
-            is_exception.push(pattern.starts_with('!'));
+            let excepts = pattern.starts_with('!');
             let pattern = pattern.trim_start_matches('!').trim_end_matches('/');
+            // As a glob, a blank pattern would match every file.
+            if pattern.is_empty() {
+                continue;
+            }
+            is_exception.push(excepts);
             let glob = if pattern.contains('/') {
                 pattern.trim_start_matches("./").trim_start_matches('/').to_owned()
             } else {
                 format!("**/{pattern}")
             };
-            globs.add(GlobBuilder::new(&glob).literal_separator(true).build()?);
+            let glob = GlobBuilder::new(&glob).literal_separator(true).build();
+            globs.add(glob.map_err(PatternError::new)?);
         }
-        Ok(Self { globs: globs.build()?, is_exception })
+        Ok(Self { globs: globs.build().map_err(PatternError::new)?, is_exception })
     }
 
     /// Whether the last pattern that matches this folded path hides it.

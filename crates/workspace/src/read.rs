@@ -12,6 +12,7 @@ use crate::{AccessError, Problem, Workspace};
 
 /// What a path leads to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Kind {
     /// A regular file.
     File,

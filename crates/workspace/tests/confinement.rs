@@ -96,6 +96,17 @@ fn own_patterns_replace_the_default_ones() {
 }
 
 #[test]
+fn a_blank_pattern_neither_hides_nor_shows_anything() {
+    let (_top, workspace) = project(&[]);
+    for blank in ["", " \r", "/", "!"] {
+        let guard = Guard::default().hide([".env", blank]).unwrap();
+        let workspace = guard.open(workspace.root()).unwrap();
+        assert_eq!(workspace.read_text("src/a.txt", 4).unwrap(), "text", "{blank:?}");
+        assert_eq!(problem(workspace.open("src/.env")), "Hidden", "{blank:?}");
+    }
+}
+
+#[test]
 fn writes_never_go_into_git() {
     let (_top, workspace) = project(&[("meta", ".git")]);
     for path in [".git/config", ".GIT/hooks/pre-commit", "meta/config", "vendor/lib/.git"] {
