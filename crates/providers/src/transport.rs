@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use reqwest::header::HeaderMap;
-use reqwest::{Method, Request, Response, Url};
+use reqwest::{Response, Url};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::Provider;
@@ -22,10 +22,12 @@ pub(crate) async fn send(
     body: Option<Vec<u8>>,
 ) -> Result<Response, Failure> {
     let (endpoint, patience) = (&provider.server.endpoint, provider.server.stall_timeout);
-    let mut request = Request::new(if body.is_some() { Method::POST } else { Method::GET }, url);
-    *request.headers_mut() = endpoint.headers(provider.key.as_deref())?;
-    *request.body_mut() = body.map(Into::into);
-    let response = match timeout(patience, endpoint.client()?.execute(request)).await {
+    let headers = endpoint.headers(provider.key.as_deref())?;
+    let request = match body {
+        Some(body) => endpoint.client()?.post(url).body(body),
+        None => endpoint.client()?.get(url),
+    };
+    let response = match timeout(patience, request.headers(headers).send()).await {
         Ok(Ok(response)) => response,
         Ok(Err(error)) => {
             let failure = Failure::transient(format!("cannot reach {}", endpoint.address()));

@@ -110,6 +110,17 @@ async fn anthropic_gets_its_version_and_key_headers() {
 }
 
 #[tokio::test]
+async fn a_login_in_the_base_url_is_sent_unless_a_key_takes_its_header() {
+    let server = polite_server();
+    let url = server.base_url().replace("://", "://me:word@");
+    let provider = lab(&server, Wire::ChatCompletions).base_url(url).build().unwrap();
+    for (key, expected) in [("", "Basic bWU6d29yZA=="), ("k", "Bearer k")] {
+        ask(&provider.with_api_key(key).model("big")).await.unwrap();
+        assert_eq!(server.requests().pop().unwrap().header("authorization"), Some(expected));
+    }
+}
+
+#[tokio::test]
 async fn without_tools_the_body_has_neither_key() {
     let server = polite_server();
     for wire in WIRES {
