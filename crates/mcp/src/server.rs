@@ -147,8 +147,11 @@ impl Server {
         let in_url = url.iter().flat_map(|url| [url.query(), url.password(), Some(url.path())]);
         let tokens = self.headers.values().filter_map(|value| value.split_whitespace().last());
         let secrets = self.env.values().map(String::as_str).chain(tokens).chain(in_url.flatten());
-        let secrets = secrets.filter(|secret| secret.len() >= SHORTEST_SECRET);
-        secrets.fold(text, |text, secret| text.replace(secret, "[hidden]"))
+        let mut secrets: Vec<_> =
+            secrets.filter(|secret| secret.len() >= SHORTEST_SECRET).collect();
+        // Longest first, in case one secret contains another.
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        secrets.into_iter().fold(text, |text, secret| text.replace(secret, "[hidden]"))
     }
 }
 
@@ -156,5 +159,24 @@ impl Server {
 impl fmt::Debug for Server {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("Server").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_that_contains_another_is_hidden_whole() {
+        let url = "postgres://me:word@db.test";
+        let server = Server::stdio("db", "db").env("DRIVER", "postgres").env("URL", url);
+        assert_eq!(server.unavailable(format!("cannot open {url}")).cause, "cannot open [hidden]");
+    }
+
+    #[tokio::test]
+    async fn a_timeout_that_no_clock_can_hold_means_none() {
+        let server = Server::stdio("db", "/no/such/program").connect_timeout(Duration::MAX);
+        let cause = server.connect().await.unwrap_err().cause;
+        assert!(cause.starts_with("cannot start /no/such/program"), "{cause}");
     }
 }

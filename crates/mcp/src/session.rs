@@ -19,7 +19,7 @@ use rmcp::transport::streamable_http_client::{
 };
 use rmcp::{Peer, RoleClient, ServiceError};
 use subagent_process::Process;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::timeout;
 
 use crate::output::{self, Reply};
 use crate::server::Address;
@@ -43,8 +43,7 @@ pub(crate) struct Session {
 impl Session {
     pub(crate) async fn open(server: &Server) -> Result<Self, ConnectError> {
         let mut process = None;
-        let deadline = Instant::now() + server.connect_timeout;
-        let cause = match timeout_at(deadline, start(server, &mut process)).await {
+        let cause = match timeout(server.connect_timeout, start(server, &mut process)).await {
             Ok(Ok((service, tools))) => {
                 let (peer, service) = (service.peer().clone(), Mutex::new(Some(service)));
                 return Ok(Self { tools, peer, service, process, is_broken: false.into() });
