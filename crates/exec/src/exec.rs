@@ -8,7 +8,7 @@ use subagent_protocol::{
 };
 
 use crate::job::{Job, State};
-use crate::process::{budget, with_note};
+use crate::note::{budget, with_note};
 use crate::supervise::{self, Launch};
 use crate::{Shell, environment};
 

@@ -3,6 +3,7 @@
 mod environment;
 mod exec;
 mod job;
+mod note;
 mod output;
 mod process;
 mod runs;

@@ -1,8 +1,6 @@
 //! The `process` tool.
 
-use std::fmt::Display;
 use std::io::{ErrorKind, Write};
-use std::str::FromStr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -13,11 +11,10 @@ use subagent_protocol::{
 
 use crate::Shell;
 use crate::job::{Job, State};
+use crate::note::{budget, with_note};
 
 const MAX_WAIT_SECONDS: u64 = 600;
 const WRITE_WAIT: Duration = Duration::from_secs(5);
-/// Room for the notes around a page.
-const NOTE_BYTES: usize = 200;
 
 const DESCRIPTION: &str = "Manage the processes that you started with `exec`. `list` shows them, `poll` gives \
 the output since the last poll, `log` gives the output from `offset`, `write` sends `data` to standard input, \
@@ -102,36 +99,14 @@ impl ProcessTool {
 }
 
 fn action(arguments: Arguments<'_>) -> Result<Action, ArgumentError> {
-    arguments
-        .required_text("action")?
-        .parse()
-        .map_err(|problem| ArgumentError::new("action", problem))
-}
-
-impl FromStr for Action {
-    type Err = &'static str;
-
-    fn from_str(name: &str) -> Result<Self, Self::Err> {
-        match name.trim().to_ascii_lowercase().as_str() {
-            "list" => Ok(Self::List),
-            "poll" => Ok(Self::Poll),
-            "log" => Ok(Self::Log),
-            "write" => Ok(Self::Write),
-            "kill" => Ok(Self::Kill),
-            _ => Err("must be list, poll, log, write or kill"),
-        }
+    match arguments.required_text("action")?.trim().to_ascii_lowercase().as_str() {
+        "list" => Ok(Action::List),
+        "poll" => Ok(Action::Poll),
+        "log" => Ok(Action::Log),
+        "write" => Ok(Action::Write),
+        "kill" => Ok(Action::Kill),
+        _ => Err(ArgumentError::new("action", "must be list, poll, log, write or kill")),
     }
-}
-
-/// How many bytes of output fit in one result. Always enough for a page to make progress.
-pub(crate) fn budget(context: &ToolContext) -> usize {
-    context.output_limit.min(ToolContext::MAX_OUTPUT).saturating_sub(NOTE_BYTES).max(8)
-}
-
-/// Adds a line in brackets.
-pub(crate) fn with_note(text: String, note: impl Display) -> String {
-    let gap = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
-    format!("{text}{gap}[{note}]")
 }
 
 fn list(jobs: &[Arc<Job>], budget: usize) -> String {

@@ -66,11 +66,11 @@ impl Runs {
         }
     }
 
-    /// Returns when the run's processes and its temporary folder are gone.
     pub(crate) fn has(&self, run: &RunId) -> bool {
         self.0.lock().contains_key(run)
     }
 
+    /// Returns when the run's processes and its temporary folder are gone.
     pub(crate) async fn end(&self, run: &RunId) {
         // The jobs stay listed meanwhile, so that a second caller waits for them too.
         let jobs = self.jobs(run);
