@@ -1,5 +1,6 @@
 //! How a harness is started.
 
+use std::fmt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
@@ -73,5 +74,13 @@ impl Harness {
         let mut command = Process::command(&self.program);
         command.args(&self.args).envs(self.env.iter().cloned());
         command
+    }
+}
+
+/// Leaves out the arguments and variables, which may hold a credential.
+impl fmt::Debug for Harness {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = formatter.debug_struct("Harness");
+        fields.field("id", &self.id).field("program", &self.program).finish_non_exhaustive()
     }
 }

@@ -10,6 +10,7 @@ mod link;
 mod standing;
 mod tools;
 
+use std::fmt;
 use std::sync::Arc;
 
 use subagent_protocol::{Model, Tool};
@@ -45,5 +46,11 @@ impl Harnesses {
 
     fn harness(&self, id: &str) -> Option<Arc<Harness>> {
         Some(self.bridges.iter().rfind(|bridge| bridge.harness.id == id)?.harness.clone())
+    }
+}
+
+impl fmt::Debug for Harnesses {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_list().entries(self.bridges.iter().map(|bridge| &bridge.harness)).finish()
     }
 }

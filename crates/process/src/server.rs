@@ -1,6 +1,7 @@
 //! A server's process group, which cannot outlive this process.
 
 use std::ffi::OsStr;
+use std::fmt;
 use std::io;
 use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
@@ -88,6 +89,16 @@ impl Process {
             "" => status,
             tail => format!("{status}. Its standard error ends with:\n{tail}"),
         }
+    }
+}
+
+/// Leaves out the standard error, which may hold a credential.
+impl fmt::Debug for Process {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Process")
+            .field("has_exited", &self.has_exited())
+            .finish_non_exhaustive()
     }
 }
 

@@ -31,6 +31,7 @@ done
 const LEADER_SCRIPT: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
 
 /// Dropping it kills the command's processes, and waits until they are gone.
+#[derive(Debug)]
 pub struct Watchdog(Child);
 
 impl Watchdog {
