@@ -8,6 +8,11 @@ use crate::fields::{Fields, Key, squash};
 /// Words that start the unindented lines of a description's examples, and that YAML would take for keys.
 const EXAMPLE_LABELS: &[&str] = &["user", "assistant", "Context", "Example", "Examples"];
 
+/// `text` without a byte order mark, and with the `\n` line ends that [`parse`] needs to see every setting.
+pub(crate) fn normalise(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
+}
+
 /// The settings and the trimmed body, or `None` if the text has no front matter.
 pub(crate) fn parse(text: &str) -> Result<Option<(Fields, &str)>, String> {
     let Some((opening, rest)) = text.trim_start().split_once('\n') else { return Ok(None) };
@@ -31,26 +36,27 @@ pub(crate) fn parse(text: &str) -> Result<Option<(Fields, &str)>, String> {
     Err("the front matter is not closed; end it with a `---` line".into())
 }
 
-fn settings(head: &str, first_line: usize) -> Result<Fields, String> {
-    let is_misread = |name: &String| EXAMPLE_LABELS.contains(&name.as_str()) || name.contains(':');
-    match yaml(head)? {
-        Some(map) if !map.keys().any(is_misread) => Fields::from_map(map),
-        _ => line_by_line(head, first_line),
-    }
-}
-
-/// `None` if the text is not strict YAML. Nesting past the limit is an error however it is read.
-fn yaml(text: &str) -> Result<Option<Map<String, Value>>, String> {
-    // At the limit, the parser's recursion can pass the 2 MiB stack of an ordinary thread.
+/// At its nesting limit, the YAML parser's recursion can pass the 2 MiB stack of an ordinary thread.
+fn on_a_large_stack(
+    parse: impl FnOnce() -> Result<Fields, String> + Send,
+) -> Result<Fields, String> {
     std::thread::scope(|scope| {
-        let roomy = std::thread::Builder::new().stack_size(16 << 20);
-        let parser = roomy.spawn_scoped(scope, || yaml_on_this_stack(text));
+        let parser = std::thread::Builder::new().stack_size(16 << 20).spawn_scoped(scope, parse);
         let parsed = parser.map_err(|error| format!("cannot be parsed now: {error}"))?.join();
         parsed.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }
 
-fn yaml_on_this_stack(text: &str) -> Result<Option<Map<String, Value>>, String> {
+fn settings(head: &str, first_line: usize) -> Result<Fields, String> {
+    let is_misread = |name: &String| EXAMPLE_LABELS.contains(&name.as_str()) || name.contains(':');
+    on_a_large_stack(|| match yaml(head)? {
+        Some(map) if !map.keys().any(is_misread) => Fields::from_map(map),
+        _ => line_by_line(head, first_line),
+    })
+}
+
+/// `None` if the text is not strict YAML. Nesting past the limit is an error however it is read.
+fn yaml(text: &str) -> Result<Option<Map<String, Value>>, String> {
     let options = serde_saphyr::options! {
         with_snippet: false,
         strict_booleans: true,

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
+use subagent_protocol::parse_json;
 use subagent_workspace::{Guard, Kind, Workspace};
 
 use crate::fields::{Fields, Key};
@@ -34,6 +35,7 @@ pub struct Report {
 
 /// What a file held.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Imported {
     /// A valid profile, with no id or timestamps.
     Profile(Box<Profile>),
@@ -92,7 +94,7 @@ impl Importer {
                 Imported::Failed("is larger than the limit of 1 MiB".into()),
             )];
         }
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let text = front_matter::normalise(text);
         if has_extension(path, "json") {
             return json_profiles(&text)
                 .into_iter()
@@ -243,7 +245,7 @@ fn json_profiles(text: &str) -> Vec<Imported> {
         }
         _ => Err("must be a JSON object".to_owned()),
     };
-    match serde_json::from_str(text) {
+    match parse_json(text) {
         Ok(Value::Array(items)) if items.is_empty() => {
             vec![Imported::Skipped("has no profiles".into())]
         }
@@ -254,7 +256,7 @@ fn json_profiles(text: &str) -> Vec<Imported> {
             })
             .collect(),
         Ok(one) => vec![read(one).unwrap_or_else(Imported::Failed)],
-        Err(error) => vec![Imported::Failed(format!("not valid JSON: {error}"))],
+        Err(error) => vec![Imported::Failed(error.to_string())],
     }
 }
 

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use subagent_workspace::{AccessError, Guard, Kind, Problem, Workspace};
 
 use crate::diagnostic::{nearest, quoted};
+use crate::front_matter::normalise;
 use crate::profile::slugify;
 use crate::skill::{SKILL_FILE, skill_file};
 use crate::{Diagnostic, Imported, Importer, MAX_BYTES, Profile, Report, Skill};
@@ -261,7 +262,7 @@ impl Library {
         };
         let text = workspace.read_text(&file, MAX_BYTES).map_err(unreadable)?;
         let mut warnings = Vec::new();
-        let skill = Skill::parse(&text, &folder.name, &mut warnings);
+        let skill = Skill::parse(&normalise(&text), &folder.name, &mut warnings);
         let diagnostic = |cause| Diagnostic::new(root.join(&file), cause);
         notes.extend(warnings.into_iter().map(diagnostic));
         let path = file.to_str().filter(|_| !folder.in_home).map(str::to_owned);

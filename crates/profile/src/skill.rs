@@ -44,6 +44,10 @@ impl Skill {
         fields.check_strays(|key| key == Key::Deny)?;
         let unenforced = fields.all(Key::Unenforced);
         warnings.extend(unenforced.map(|field| format!("`{}` is not enforced", field.name)));
+        let for_agents = [Key::Permission, Key::PermissionMode, Key::Sandbox, Key::ReadOnly];
+        for field in for_agents.into_iter().flat_map(|key| fields.all(key)) {
+            warnings.push(format!("`{}` has no effect in a skill; use `denied_tools`", field.name));
+        }
         Ok(Self {
             name: fields.text(Key::Name).as_deref().unwrap_or(folder_name).to_lowercase(),
             summary: fields.text(Key::Summary).unwrap_or_default(),

@@ -110,9 +110,13 @@ fn settings_carry_over_however_the_file_was_saved() {
         .replace("maxTurns", "MAXTURNS")
         .replace("tools: Read", "TOOLS: READ")
         .replace("high", "High");
-    for variant in
-        [text.replace('\n', "\r\n"), format!("\u{feff}{text}"), format!("\n\n{text}"), shouted]
-    {
+    for variant in [
+        text.replace('\n', "\r\n"),
+        text.replace('\n', "\r"),
+        format!("\u{feff}{text}"),
+        format!("\n\n{text}"),
+        shouted,
+    ] {
         assert_eq!(parse("a.md", &variant), report);
     }
 }
@@ -184,6 +188,7 @@ fn a_folder_gets_a_report_for_each_file() {
         Imported::Skill(skill) => &skill.name,
         Imported::Skipped(_) => "skipped",
         Imported::Failed(_) => "failed",
+        other => panic!("{other:?}"),
     });
     assert_eq!(
         outcomes.collect::<Vec<_>>(),

@@ -49,6 +49,18 @@ fn an_unreadable_skill_is_an_error_even_with_a_namesake_behind_it() {
 }
 
 #[test]
+fn a_skill_keeps_its_denies_with_any_line_end() {
+    for end in ["\n", "\r\n", "\r"] {
+        let text = ["---", "denied_tools: [exec]", "readonly: true", "---", "One", "Two"].join(end);
+        let (_root, library) = library(&[("skills/audit/SKILL.md", &text)]);
+        let audit = library.skill("audit").unwrap();
+        assert_eq!(audit.denied_tools, ["exec"], "{end:?}");
+        assert_eq!(audit.body, "One\nTwo", "{end:?}");
+        assert!(library.skills().diagnostics[0].cause.starts_with("`readonly` has no effect"));
+    }
+}
+
+#[test]
 fn an_installed_skill_reads_back_the_same() {
     let (_root, library) = library(&[]);
     let mut skill = Skill::built_in().remove(0);

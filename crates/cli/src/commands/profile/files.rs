@@ -38,6 +38,7 @@ pub(super) async fn import(profiles: &Profiles, paths: &[PathBuf], json: bool) -
             },
             Imported::Skipped(cause) => ("skipped", None, Some(cause)),
             Imported::Failed(cause) => ("failed", None, Some(cause)),
+            _ => ("skipped", None, Some("is neither a profile nor a skill".to_owned())),
         };
         let replaced =
             outcome == "profile" && name.as_ref().is_some_and(|slug| known.contains(slug));
