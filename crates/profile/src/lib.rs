@@ -18,5 +18,5 @@ pub use diagnostic::Diagnostic;
 pub use import::{Imported, Importer, Report};
 pub use library::{Library, Listing, SkillError};
 pub use patch::ProfilePatch;
-pub use profile::{EPHEMERAL, Isolation, MAX_BYTES, Profile, parse_slug};
+pub use profile::{EPHEMERAL, Isolation, MAX_BYTES, Profile, UnknownIsolation, parse_slug};
 pub use skill::Skill;

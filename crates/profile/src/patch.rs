@@ -168,3 +168,26 @@ impl ProfilePatch {
         Ok(changed)
     }
 }
+
+/// The patch that turns any profile into this one, but for the id and the timestamps.
+impl From<Profile> for ProfilePatch {
+    fn from(new: Profile) -> Self {
+        Self {
+            slug: Some(new.slug),
+            title: Some(new.title),
+            summary: Some(new.summary),
+            content: Some(new.content),
+            allowed_tools: Some(new.allowed_tools),
+            denied_tools: Some(new.denied_tools),
+            skills: Some(new.skills),
+            prompt_includes: Some(new.prompt_includes),
+            temperature_tier: new.temperature_tier,
+            max_loop_iterations: new.max_loop_iterations,
+            model: new.model,
+            thinking: new.thinking,
+            isolation: new.isolation,
+            output_schema: new.output_schema,
+            clear: CLEARABLE.iter().map(|&field| field.to_owned()).collect(),
+        }
+    }
+}

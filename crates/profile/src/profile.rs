@@ -61,12 +61,18 @@ pub enum Isolation {
     Worktree,
 }
 
-impl FromStr for Isolation {
-    type Err = String;
+/// A name that is no kind of [`Isolation`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the only choice is \"worktree\"")]
+#[non_exhaustive]
+pub struct UnknownIsolation;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+impl FromStr for Isolation {
+    type Err = UnknownIsolation;
+
+    fn from_str(text: &str) -> Result<Self, UnknownIsolation> {
         let known = text.trim().eq_ignore_ascii_case("worktree");
-        known.then_some(Self::Worktree).ok_or_else(|| "the only choice is \"worktree\"".to_owned())
+        known.then_some(Self::Worktree).ok_or(UnknownIsolation)
     }
 }
 

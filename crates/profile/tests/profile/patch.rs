@@ -46,3 +46,16 @@ fn built_in_profiles_are_valid_and_survive_json() {
         assert_eq!(serde_json::from_value::<Profile>(json!(profile)).unwrap(), profile);
     }
 }
+
+#[test]
+fn a_whole_profile_as_a_patch_leaves_nothing_of_the_old_one() {
+    let fields = json!({
+        "slug": "full", "summary": "All.", "content": "Role.", "denied_tools": ["exec"], "model": "a/b",
+        "temperature_tier": "focused", "max_loop_iterations": 3, "thinking": "low",
+        "isolation": "worktree", "output_schema": {"type": "string"},
+    });
+    let full = patch(&fields).unwrap().create().unwrap();
+    let bare = Profile::new("bare", "Other.").unwrap();
+    assert_eq!(ProfilePatch::from(bare.clone()).apply(&full).unwrap(), bare);
+    assert_eq!(ProfilePatch::from(full.clone()).apply(&bare).unwrap(), full);
+}

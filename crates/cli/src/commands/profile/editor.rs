@@ -22,7 +22,7 @@ pub(super) async fn edit(
     let path = folder.path().join(format!("{}.md", old.slug));
     std::fs::write(&path, old.export()).map_err(Failure::failed)?;
     open(&editor, &path)?;
-    let saved = async { save(replacing(read(importer, &path)?)).await }.await;
+    let saved = async { save(read(importer, &path)?.into()).await }.await;
     if saved.is_err() {
         let _ = folder.keep();
         terminal::note(format_args!("nothing was saved; your text is in {}", path.display()));
@@ -50,29 +50,7 @@ fn read(importer: &Importer, path: &Path) -> Result<Profile, Failure> {
     report.warnings.iter().for_each(terminal::warn);
     match report.outcome {
         Imported::Profile(profile) => Ok(*profile),
-        Imported::Skill(_) => Err(not_a_profile()),
         Imported::Skipped(cause) | Imported::Failed(cause) => Err(Failure::usage(cause)),
+        _ => Err(not_a_profile()),
     }
-}
-
-/// The patch that turns any profile into `new`.
-fn replacing(new: Profile) -> ProfilePatch {
-    let mut patch = ProfilePatch::default();
-    let optional = [
-        "temperature_tier",
-        "max_loop_iterations",
-        "model",
-        "thinking",
-        "isolation",
-        "output_schema",
-    ];
-    patch.clear = optional.map(String::from).into();
-    (patch.slug, patch.title) = (Some(new.slug), Some(new.title));
-    (patch.summary, patch.content) = (Some(new.summary), Some(new.content));
-    (patch.allowed_tools, patch.denied_tools) = (Some(new.allowed_tools), Some(new.denied_tools));
-    (patch.skills, patch.prompt_includes) = (Some(new.skills), Some(new.prompt_includes));
-    (patch.temperature_tier, patch.thinking) = (new.temperature_tier, new.thinking);
-    (patch.model, patch.isolation) = (new.model, new.isolation);
-    (patch.max_loop_iterations, patch.output_schema) = (new.max_loop_iterations, new.output_schema);
-    patch
 }
