@@ -5,6 +5,7 @@ mod chat;
 mod commands;
 mod discord;
 mod exit;
+mod input;
 mod mcp;
 mod serve;
 mod signals;

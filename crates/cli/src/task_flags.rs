@@ -1,14 +1,12 @@
 //! The flags that describe a child.
 
-use std::fs::File;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use subagent_protocol::{Budget, Include, Task, Thinking, Tier};
+use subagent_protocol::{Budget, Include, Task, Thinking, Tier, parse_json};
 
-use crate::commands::run::read_text;
-use crate::exit::Failure;
+use crate::input::read_file;
 
 const DEFAULT_PROFILE: &str = "general";
 
@@ -109,11 +107,10 @@ pub(crate) fn entries(list: &[String]) -> Vec<String> {
 
 /// The JSON object in a file. The planner checks that it is a schema.
 pub(crate) fn schema_file(path: &str) -> Result<Value, String> {
-    let text = File::open(path).map_err(Failure::usage).and_then(read_text);
-    match serde_json::from_str(&text.map_err(|failure| failure.to_string())?) {
+    match parse_json(&read_file(path.as_ref()).map_err(|failure| failure.to_string())?) {
         Ok(schema @ Value::Object(_)) => Ok(schema),
         Ok(_) => Err(r#"a schema is a JSON object, such as {"type": "string"}"#.to_owned()),
-        Err(error) => Err(format!("the file is not JSON: {error}")),
+        Err(error) => Err(format!("the file {error}")),
     }
 }
 

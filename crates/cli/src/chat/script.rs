@@ -1,25 +1,24 @@
 //! A chat without a terminal: `-m`, or lines from a pipe.
 
 use std::collections::HashSet;
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead};
 use std::time::{Duration, Instant};
 
 use serde_json::json;
 use subagent_core::{Error, Events};
-use subagent_protocol::{RunId, Status, Task};
+use subagent_protocol::{RunId, Status};
 use subagent_store::RunQuery;
 use tokio::sync::{mpsc, watch};
 
 use super::channel::Replies;
 use super::{Chat, is_exit};
 use crate::exit::{Exit, Failure, Outcome};
+use crate::input::read_line;
 use crate::signals::{Signal, Signals};
 use crate::terminal;
 
 /// Another chat on the same session may be the one that shows a reply.
 const LONGEST_WAIT_FOR_REPLY: Duration = Duration::from_secs(5);
-/// Room for a byte order mark and a line end.
-const MARKS: usize = 5;
 
 type Lines = mpsc::Receiver<Result<String, Failure>>;
 /// The keys of the replies printed since the last message was sent.
@@ -162,20 +161,9 @@ fn lines(messages: Vec<String>) -> Lines {
 /// Stops at the first line that cannot be read: what follows it may depend on it.
 fn read_lines(mut input: impl BufRead, mut send: impl FnMut(Result<String, Failure>) -> bool) {
     for number in 1_u64.. {
-        let mut bytes = Vec::new();
-        let mut bounded = input.by_ref().take((Task::MAX_BYTES + MARKS + 1) as u64);
-        let line = match bounded.read_until(b'\n', &mut bytes) {
-            Ok(0) => return,
-            Ok(length) if length > Task::MAX_BYTES + MARKS => {
-                Err(Failure::usage("is over the limit of 1 MiB; put long text in a file"))
-            }
-            Ok(_) => (String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')))
-                .map(|text| text.trim_start_matches('\u{feff}').trim().to_owned())
-                .ok_or_else(|| Failure::usage("is not UTF-8 text; save it as UTF-8")),
-            Err(error) => Err(Failure::usage(error)),
-        };
-        let goes_on = match line {
-            Ok(line) => line.is_empty() || send(Ok(line)),
+        let goes_on = match read_line(&mut input) {
+            Ok(None) => false,
+            Ok(Some(line)) => line.is_empty() || send(Ok(line)),
             Err(failure) => {
                 send(Err(failure.at(format_args!("stdin, line {number}"))));
                 false

@@ -1,6 +1,5 @@
 //! `run`: one goal. A file of tasks goes to [`batch`].
 
-use std::io::{self, IsTerminal, Read};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -11,7 +10,8 @@ use subagent_protocol::Task;
 use super::{batch, foreground};
 use crate::Globals;
 use crate::app::Startup;
-use crate::exit::{Exit, Failure, Outcome};
+use crate::exit::{Exit, Outcome};
+use crate::input::text_or_stdin;
 use crate::signals::Signals;
 use crate::task_flags::TaskFlags;
 use crate::terminal;
@@ -60,27 +60,4 @@ pub(crate) async fn execute(globals: &Globals, args: Args) -> Outcome {
         foreground::follow(globals, &app.runtime, &accepted.run_id, events, signals).await
     })
     .await
-}
-
-/// `text`, or all of stdin if it is `-`.
-pub(super) fn text_or_stdin(text: String) -> Result<String, Failure> {
-    if text != "-" {
-        return Ok(text);
-    }
-    if io::stdin().is_terminal() {
-        terminal::note("reading from the terminal; end with Ctrl-D");
-    }
-    read_text(io::stdin()).map_err(|failure| failure.at("stdin"))
-}
-
-/// At most 1 MiB of UTF-8, without its byte order mark and with `\n` line ends.
-pub(crate) fn read_text(source: impl Read) -> Result<String, Failure> {
-    let mut bytes = Vec::new();
-    source.take(Task::MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(Failure::usage)?;
-    if bytes.len() > Task::MAX_BYTES {
-        return Err(Failure::usage("the text is over the limit of 1 MiB; shorten it"));
-    }
-    let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-    let text = text.ok_or_else(|| Failure::usage("this is not UTF-8 text; save it as UTF-8"))?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }

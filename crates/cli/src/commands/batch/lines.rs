@@ -2,19 +2,17 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
 use std::path::Path;
 
-use serde_json::Value;
 use subagent_core::Spawn;
 use subagent_plan::Planner;
-use subagent_protocol::{Arguments, Task};
+use subagent_protocol::{Arguments, Task, parse_json};
 
 use crate::exit::Failure;
+use crate::input::read_line;
 use crate::task_flags::TaskFlags;
 
-/// Room for a byte order mark and a line end, which do not count towards the limit.
-const MARKS: usize = 5;
 const SETTINGS_REMEMBERED: usize = 32;
 const SETTINGS_BYTES: usize = 64 << 10;
 
@@ -49,22 +47,14 @@ pub(super) async fn check(
     let spooling = |error| Failure::failed(error).at("cannot write a temporary file");
     let mut spool = BufWriter::new(tempfile::tempfile().map_err(spooling)?);
     let mut checker = Checker { planner, planned: VecDeque::new(), models: BTreeMap::new() };
-    let (mut count, mut bytes) = (0, Vec::new());
+    let mut count = 0;
     for number in 1_u64.. {
-        bytes.clear();
-        let read = reader
-            .by_ref()
-            .take((Task::MAX_BYTES + MARKS + 1) as u64)
-            .read_until(b'\n', &mut bytes);
-        if read.map_err(|error| Failure::usage(error).at(&name))? == 0 {
-            break;
-        }
         let on_this_line = |failure: Failure| failure.at(format_args!("{name}, line {number}"));
-        let line = decode(&bytes).map_err(on_this_line)?;
+        let Some(line) = read_line(&mut reader).map_err(on_this_line)? else { break };
         if line.is_empty() {
             continue;
         }
-        let task = parse(line, defaults).map_err(on_this_line)?;
+        let task = parse(&line, defaults).map_err(on_this_line)?;
         checker.check(task, line.len()).await.map_err(on_this_line)?;
         writeln!(spool, "{number} {line}").map_err(spooling)?;
         count += 1;
@@ -78,23 +68,11 @@ pub(super) async fn check(
     Ok(Checked { count, spool, models: checker.models })
 }
 
-fn decode(bytes: &[u8]) -> Result<&str, Failure> {
-    let line = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    let line = line.strip_suffix(b"\n").unwrap_or(line);
-    let line = line.strip_suffix(b"\r").unwrap_or(line);
-    if line.len() > Task::MAX_BYTES {
-        return Err(Failure::usage("is over the limit of 1 MiB; put long text in a file"));
-    }
-    let text = str::from_utf8(line).ok().filter(|text| !text.contains('\0'));
-    text.map(str::trim).ok_or_else(|| Failure::usage("is not UTF-8 text; save the file as UTF-8"))
-}
-
 pub(super) fn parse(line: &str, defaults: &TaskFlags) -> Result<Task, Failure> {
     let shape = r#"each line must be one whole JSON object, such as {"goal": "…"}"#;
-    let value: Value = serde_json::from_str(line).map_err(|error| {
-        let cause = error.to_string().replace(" at line 1 column ", " at column ");
-        let cause = cause.replace("recursion limit exceeded", "nests past the limit of 128 levels");
-        Failure::usage(format!("{cause}; {shape}"))
+    let value = parse_json(line).map_err(|error| match line.contains('\r') {
+        true => Failure::usage("has CR alone as a line end; save the file with LF or CRLF"),
+        false => Failure::usage(format!("{error}; {shape}")),
     })?;
     let arguments = Arguments::new(&value).map_err(|_| Failure::usage(shape))?;
     Ok(defaults.fill(Task::from_arguments(arguments)?))

@@ -1,13 +1,12 @@
 //! The flags that set a profile's fields.
 
-use std::fs::File;
 use std::path::PathBuf;
 
 use subagent_profile::{Isolation, ProfilePatch};
 use subagent_protocol::{Thinking, Tier};
 
-use crate::commands::run::{read_text, text_or_stdin};
 use crate::exit::Failure;
+use crate::input::{read_file, text_or_stdin};
 use crate::task_flags::{entries, schema_file};
 
 #[derive(clap::Args)]
@@ -60,10 +59,7 @@ impl Flags {
     pub(super) fn patch(self) -> Result<ProfilePatch, Failure> {
         let mut patch = ProfilePatch::default();
         patch.content = match self.content_file {
-            Some(path) => {
-                let text = File::open(&path).map_err(Failure::usage).and_then(read_text);
-                Some(text.map_err(|failure| failure.at(path.display()))?)
-            }
+            Some(path) => Some(read_file(&path).map_err(|failure| failure.at(path.display()))?),
             None => self.content.map(text_or_stdin).transpose()?,
         };
         (patch.title, patch.summary, patch.model) = (self.title, self.summary, self.model);

@@ -12,10 +12,10 @@ use subagent_session::transcript;
 use subagent_store::{RunQuery, RunRecord};
 
 use super::only_match;
-use super::run::text_or_stdin;
 use crate::Globals;
 use crate::app::App;
 use crate::exit::{Exit, Failure, Outcome};
+use crate::input::text_or_stdin;
 use crate::terminal;
 
 #[derive(clap::Subcommand)]

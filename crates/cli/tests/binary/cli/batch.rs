@@ -72,6 +72,7 @@ fn a_bad_line_is_named_before_anything_starts() {
         ("{\"goal\": \"g\", \"deny\": [\"write\"]}", "`deny`"),
         ("{\"goal\": \"g\", \"slug\": \"nobody\"}", "unknown profile"),
         ("{\"goal\": \"g\", \"temperature_tier\": \"hot\"}", "`temperature_tier`"),
+        ("{\"goal\": \"a\"}\r{\"goal\": \"b\"}", "CR alone"),
         (&long, "1 MiB"),
         (&"[".repeat(200), "limit of 128"),
     ] {

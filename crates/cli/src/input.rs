@@ -1,0 +1,59 @@
+//! Text from files and stdin: UTF-8 of at most 1 MiB, whole or a line at a time.
+
+use std::fs::File;
+use std::io::{self, BufRead, IsTerminal, Read};
+use std::path::Path;
+
+use subagent_protocol::Task;
+
+use crate::exit::Failure;
+use crate::terminal;
+
+const BYTE_ORDER_MARK: &str = "\u{feff}";
+/// Room for a byte order mark and a line end, which do not count towards a line's limit.
+const MARKS: usize = 5;
+
+/// `text`, or all of stdin if it is `-`.
+pub(crate) fn text_or_stdin(text: String) -> Result<String, Failure> {
+    if text != "-" {
+        return Ok(text);
+    }
+    if io::stdin().is_terminal() {
+        terminal::note("reading from the terminal; end with Ctrl-D");
+    }
+    read_text(io::stdin()).map_err(|failure| failure.at("stdin"))
+}
+
+pub(crate) fn read_file(path: &Path) -> Result<String, Failure> {
+    read_text(File::open(path).map_err(Failure::usage)?)
+}
+
+/// All of `source`, without its byte order mark and with `\n` for `\r\n`.
+fn read_text(source: impl Read) -> Result<String, Failure> {
+    let mut bytes = Vec::new();
+    source.take(Task::MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(Failure::usage)?;
+    if bytes.len() > Task::MAX_BYTES {
+        return Err(Failure::usage("the text is over the limit of 1 MiB; shorten it"));
+    }
+    Ok(decode(&bytes)?.trim_start_matches(BYTE_ORDER_MARK).replace("\r\n", "\n"))
+}
+
+/// The next line, trimmed, or `None` at the end.
+pub(crate) fn read_line(source: impl BufRead) -> Result<Option<String>, Failure> {
+    let (mut bytes, mut bounded) = (Vec::new(), source.take((Task::MAX_BYTES + MARKS + 1) as u64));
+    if bounded.read_until(b'\n', &mut bytes).map_err(Failure::usage)? == 0 {
+        return Ok(None);
+    }
+    let line = bytes.strip_prefix(BYTE_ORDER_MARK.as_bytes()).unwrap_or(&bytes);
+    let line = line.strip_suffix(b"\n").unwrap_or(line);
+    let line = line.strip_suffix(b"\r").unwrap_or(line);
+    if line.len() > Task::MAX_BYTES {
+        return Err(Failure::usage("is over the limit of 1 MiB; put long text in a file"));
+    }
+    Ok(Some(decode(line)?.trim().to_owned()))
+}
+
+fn decode(bytes: &[u8]) -> Result<&str, Failure> {
+    let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    text.ok_or_else(|| Failure::usage("is not UTF-8 text; save it as UTF-8"))
+}
