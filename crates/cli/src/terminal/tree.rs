@@ -23,6 +23,8 @@ pub(crate) struct Tree {
 struct Node {
     session: SessionKey,
     parent: Option<SessionKey>,
+    /// The run that started it is over, so it stays at the top even when that session has a new one.
+    outlived_parent: bool,
     title: String,
     activity: String,
     since: Instant,
@@ -32,22 +34,7 @@ struct Node {
 
 impl Tree {
     pub(crate) fn apply(&mut self, event: &Event) {
-        let fresh = || Node {
-            session: event.session_key.clone(),
-            parent: event.lineage.last().cloned(),
-            title: cell(&event.title, TEXT_WIDTH),
-            activity: "queued".to_owned(),
-            since: Instant::now(),
-            ended: None,
-            steps: BTreeMap::new(),
-        };
-        let node = match self.nodes.iter().position(|node| node.session == event.session_key) {
-            Some(index) => &mut self.nodes[index],
-            None => self.nodes.push_mut(fresh()),
-        };
-        if node.ended.is_some() {
-            *node = fresh();
-        }
+        let node = self.live_node(&event.session_key, &event.lineage, &event.title);
         node.activity = match &event.kind {
             EventKind::Thinking(model) => format!("asking {}", cell(model, TEXT_WIDTH)),
             EventKind::Text(_) => "writing".to_owned(),
@@ -72,6 +59,40 @@ impl Tree {
     /// Takes a session out. Those below it move to the top.
     pub(crate) fn forget(&mut self, session: &SessionKey) {
         self.nodes.retain(|node| node.session != *session);
+        self.detach_children(session);
+    }
+
+    /// The node of the session's live run. It takes the place of one that has ended.
+    fn live_node(
+        &mut self,
+        session: &SessionKey,
+        lineage: &[SessionKey],
+        title: &str,
+    ) -> &mut Node {
+        let fresh = || Node {
+            session: session.clone(),
+            parent: lineage.last().cloned(),
+            outlived_parent: false,
+            title: cell(title, TEXT_WIDTH),
+            activity: "queued".to_owned(),
+            since: Instant::now(),
+            ended: None,
+            steps: BTreeMap::new(),
+        };
+        let Some(index) = self.nodes.iter().position(|node| node.session == *session) else {
+            return self.nodes.push_mut(fresh());
+        };
+        if self.nodes[index].ended.is_some() {
+            self.nodes[index] = fresh();
+            self.detach_children(session);
+        }
+        &mut self.nodes[index]
+    }
+
+    fn detach_children(&mut self, session: &SessionKey) {
+        for child in self.nodes.iter_mut().filter(|node| node.parent.as_ref() == Some(session)) {
+            (child.parent, child.outlived_parent) = (None, true);
+        }
     }
 
     /// The tree, top down, in lines without control characters.
@@ -93,7 +114,7 @@ impl Tree {
         let time = if milliseconds == 0 { String::new() } else { format_duration(milliseconds) };
         lines.push(format!("{indent}{mark} {}  {state}  {time}", node.title).trim_end().to_owned());
         // A finished child folds up, to leave room for those at work.
-        if node.ended.is_some() && !indent.is_empty() {
+        if node.ended.is_some() && (node.outlived_parent || !indent.is_empty()) {
             return;
         }
         let indent = format!("{indent}  ");
@@ -151,4 +172,30 @@ fn fitted(tree: &Tree) -> String {
     let (lines, width) = (tree.lines(), usize::from(columns).saturating_sub(1));
     let visible = lines.iter().take(usize::from(rows).saturating_sub(2).max(1));
     visible.map(|line| console::truncate_str(line, width, "…")).collect::<Vec<_>>().join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_child_of_an_earlier_turn_is_not_shown_under_the_current_one() {
+        let lineage: [SessionKey; 1] = ["main".into()];
+        let main = &lineage[0];
+        for is_forgotten in [false, true] {
+            let mut tree = Tree::default();
+            tree.live_node(main, &[], "first").ended = Some((Status::Success, 0));
+            tree.live_node(&"a".into(), &lineage, "old");
+            if is_forgotten {
+                tree.forget(main);
+            }
+            tree.live_node(main, &[], "second");
+            tree.live_node(&"b".into(), &lineage, "new");
+            let lines = tree.lines();
+            let starts = lines.iter().filter_map(|line| line.split("  queued").next());
+            let mut starts: Vec<_> = starts.collect();
+            starts.sort_unstable();
+            assert_eq!(starts, ["  ● new", "● old", "● second"]);
+        }
+    }
 }
