@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::{Request, State};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, Uri, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use sha2::{Digest, Sha256};
@@ -24,7 +24,7 @@ pub(crate) struct Access {
     token: String,
     /// Stands for the token in a browser, whatever characters the token has.
     cookie: String,
-    pub(crate) hosts: Vec<String>,
+    hosts: Vec<String>,
 }
 
 impl Access {
@@ -32,6 +32,12 @@ impl Access {
         let token = token.trim().to_owned();
         let cookie = digest(&format!("subagent cookie {token}"));
         Self { token, cookie, hosts: LOOPBACK.map(String::from).into() }
+    }
+
+    /// Only the name is compared, so a scheme or a port that comes with it is left out.
+    pub(crate) fn allow_host(&mut self, given: &str) {
+        let uri = given.trim().parse::<Uri>().ok();
+        self.hosts.push(uri.as_ref().and_then(Uri::host).unwrap_or(given).to_owned());
     }
 
     pub(crate) fn token(&self) -> &str {
@@ -155,7 +161,7 @@ mod tests {
     #[test]
     fn only_our_own_names_and_pages_pass() {
         let mut access = Access::new("t");
-        access.hosts.push("agents.example".into());
+        access.allow_host("agents.example");
         for host in ["localhost", "LocalHost:80", "127.0.0.1:9", "[::1]:9", "agents.example"] {
             let sent = headers(&[("host", host), ("origin", &format!("http://{host}"))]);
             assert!(access.check_source(&sent).is_ok(), "{host}");
@@ -166,6 +172,16 @@ mod tests {
         for origin in ["null", "http://localhost:2", "http://other.example", "file://localhost:1"] {
             let sent = headers(&[("host", "localhost:1"), ("origin", origin)]);
             assert!(access.check_source(&sent).is_err(), "{origin}");
+        }
+    }
+
+    #[test]
+    fn a_name_may_be_allowed_with_its_port_or_as_an_address() {
+        for given in ["agents.example:8443", "https://Agents.Example:8443/"] {
+            let mut access = Access::new("t");
+            access.allow_host(given);
+            let passes = |host| access.check_source(&headers(&[("host", host)])).is_ok();
+            assert!(passes("agents.example:8443") && !passes("other.example:8443"), "{given}");
         }
     }
 

@@ -49,9 +49,9 @@ impl Gateway {
         Self { access: Access::new(token.as_ref()), hub: Arc::default() }
     }
 
-    /// Also answers to this host name, such as a reverse proxy's. Loopback's names are always allowed.
+    /// Also answers to this host name on any port, such as a reverse proxy's. Loopback's names are always allowed.
     pub fn allow_host(mut self, name: impl Into<String>) -> Self {
-        self.access.hosts.push(name.into());
+        self.access.allow_host(&name.into());
         self
     }
 
