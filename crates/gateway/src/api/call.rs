@@ -9,7 +9,7 @@ use axum::extract::{Query, RawPathParams, Request};
 use axum::http::{HeaderMap, StatusCode};
 use futures_util::StreamExt;
 use serde_json::{Map, Value};
-use subagent_protocol::{Arguments, excerpt};
+use subagent_protocol::{Arguments, excerpt, parse_json};
 
 use crate::error::{ApiError, Result};
 use crate::gateway::App;
@@ -103,15 +103,12 @@ async fn json_object(body: Body) -> Result<Value> {
     let late =
         |_| ApiError::about(StatusCode::REQUEST_TIMEOUT, "body", "did not arrive within 60 s");
     let bytes = tokio::time::timeout(BODY_TIMEOUT, bytes(body)).await.map_err(late)??;
-    match serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)) {
-        Ok(object @ Value::Object(_)) => Ok(object),
-        Ok(_) => Err(ApiError::invalid("body", "must be a JSON object")),
-        Err(error) if error.to_string().starts_with("recursion limit") => {
-            Err(ApiError::invalid("body", "nests past the limit of 128 levels"))
-        }
-        Err(error) => {
-            Err(ApiError::invalid("body", format_args!("must be JSON in UTF-8: {error}")))
-        }
+    let text = str::from_utf8(&bytes).map_err(|_| ApiError::invalid("body", "must be UTF-8"))?;
+    let value = parse_json(text).map_err(|error| ApiError::invalid("body", error))?;
+    if value.is_object() {
+        Ok(value)
+    } else {
+        Err(ApiError::invalid("body", "must be a JSON object"))
     }
 }
 

@@ -109,6 +109,7 @@ impl Run {
     /// Without what can be long.
     pub(super) fn brief(mut run: RunRecord) -> Self {
         (run.result.output, run.result.partial, run.result.steps) = Default::default();
+        run.result.structured = None;
         Self::new(run, None)
     }
 }
@@ -236,4 +237,17 @@ async fn kill(call: Call) -> Answer {
 async fn steer(call: Call) -> Answer {
     call.app.runtime.steer(&call.id.as_str().into(), call.only_text("message")?).await?;
     no_content()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_listed_run_has_no_answer_in_either_form() {
+        let mut run = RunRecord::default();
+        (run.result.output, run.result.structured) = ("[1]".into(), Some(json!([1])));
+        let Run { result, .. } = Run::brief(run);
+        assert_eq!((&*result.output, result.structured), ("", None));
+    }
 }
