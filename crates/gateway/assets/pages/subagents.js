@@ -7,14 +7,16 @@ import { grantPreview } from "../parts/grant.js";
 import { profileFields } from "../parts/profile-form.js";
 import { forgetTrial, loadTrial, trial } from "../parts/trial.js";
 
-const OPTIONAL = /** @type {const} */ ([
-  "summary",
+/** The fields that a profile and a task share. */
+const SHARED = /** @type {const} */ ([
+  "allowed_tools",
+  "denied_tools",
+  "skills",
+  "prompt_includes",
   "temperature_tier",
   "max_loop_iterations",
   "model",
   "thinking",
-  "isolation",
-  "output_schema",
 ]);
 /** No slug can look like this. */
 const NEW = "+";
@@ -62,27 +64,9 @@ function choose() {
   redraw();
 }
 
-/** The fields that a profile and a task share. @param {Profile} profile */
-function shared({
-  allowed_tools,
-  denied_tools,
-  skills,
-  prompt_includes,
-  temperature_tier,
-  max_loop_iterations,
-  model,
-  thinking,
-}) {
-  return {
-    allowed_tools,
-    denied_tools,
-    skills,
-    prompt_includes,
-    temperature_tier,
-    max_loop_iterations,
-    model,
-    thinking,
-  };
+/** @param {Profile} profile */
+function shared(profile) {
+  return Object.fromEntries(SHARED.map((name) => [name, profile[name]]));
 }
 
 /** Shared too, but of no account to the grant, which is previewed while they are half typed. @param {Profile} profile */
@@ -109,15 +93,10 @@ function change(fields) {
 /** @param {Profile} profile */
 async function save(profile) {
   const { slug, title, summary, content } = profile;
-  const body = {
-    ...shared(profile),
-    ...safeguards(profile),
-    slug,
-    title: title || slug,
-    summary,
-    content,
-    clear: OPTIONAL.filter((name) => !profile[name]),
-  };
+  const settings = { ...shared(profile), ...safeguards(profile), summary };
+  // To the API a blank field is one to leave as it is.
+  const clear = Object.entries(settings).flatMap(([name, value]) => (value ? [] : [name]));
+  const body = { ...settings, slug, title: title || slug, content, clear };
   try {
     const [method, url] = saved?.slug
       ? ["PATCH", path`/v1/profiles/${saved.id || saved.slug}`]
