@@ -8,6 +8,7 @@ const BY_THREAD: &str = "bindings/thread";
 const BY_SESSION: &str = "bindings/session";
 
 /// Messages in a thread go to a session. Times are in milliseconds, and a limit of 0 is none.
+// A row is removed by its exact text, so a new field must be left out of the JSON when it has its default.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Binding {

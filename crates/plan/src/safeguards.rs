@@ -58,7 +58,7 @@ impl Planner {
         worktrees
             .plan(workspace, session)
             .await
-            .map_err(|problem| ArgumentError::new("isolation", problem))
+            .map_err(|problem| ArgumentError::new("isolation", problem.message))
     }
 }
 

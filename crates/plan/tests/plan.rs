@@ -5,24 +5,32 @@ use std::path::Path;
 use std::sync::Arc;
 
 use subagent_plan::{Agent, Planner, Spawn};
-use subagent_protocol::{BoxFuture, Checkout, Include, Task, Worktree, Worktrees};
+use subagent_protocol::{BoxFuture, Checkout, Include, Task, Worktree, WorktreeError, Worktrees};
 use subagent_store::SqliteStore;
 use subagent_testkit::ScriptedModel;
 
 struct Elsewhere;
 
 impl Worktrees for Elsewhere {
-    fn plan<'a>(&'a self, _: &'a Path, _: &'a str) -> BoxFuture<'a, Result<Checkout, String>> {
+    fn plan<'a>(
+        &'a self,
+        _: &'a Path,
+        _: &'a str,
+    ) -> BoxFuture<'a, Result<Checkout, WorktreeError>> {
         let mut checkout = Checkout::default();
         checkout.workspace = "/elsewhere".into();
         Box::pin(async { Ok(checkout) })
     }
 
-    fn ensure<'a>(&'a self, _: &'a Checkout) -> BoxFuture<'a, Result<(), String>> {
+    fn ensure<'a>(&'a self, _: &'a Checkout) -> BoxFuture<'a, Result<(), WorktreeError>> {
         unreachable!("planning makes nothing")
     }
 
-    fn settle<'a>(&'a self, _: &'a Checkout, _: bool) -> BoxFuture<'a, Result<Worktree, String>> {
+    fn settle<'a>(
+        &'a self,
+        _: &'a Checkout,
+        _: bool,
+    ) -> BoxFuture<'a, Result<Worktree, WorktreeError>> {
         unreachable!("planning makes nothing")
     }
 }

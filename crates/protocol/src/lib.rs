@@ -30,7 +30,7 @@ pub use outcome::{Reason, RunResult, Status, Step, StepStatus, Usage};
 pub use settings::{Include, Thinking, Tier, UnknownName};
 pub use task::Task;
 pub use tool::{Effect, Tool, ToolContext, ToolError, ToolSpec, tool_fn};
-pub use worktree::{Checkout, Worktree, Worktrees};
+pub use worktree::{Checkout, Worktree, WorktreeError, Worktrees};
 
 /// The future that the object-safe traits of this crate return.
 pub type BoxFuture<'a, T> = std::pin::Pin<Box<dyn Future<Output = T> + Send + 'a>>;

@@ -4,17 +4,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::BoxFuture;
 
-/// Gives children git worktrees of their own. An error says what is wrong, where, and what to do.
+/// Gives children git worktrees of their own.
 pub trait Worktrees: Send + Sync {
     /// Chooses the place and branch for the session `id`, from `workspace`'s current commit. It creates nothing.
     fn plan<'a>(
         &'a self,
         workspace: &'a Path,
         id: &'a str,
-    ) -> BoxFuture<'a, Result<Checkout, String>>;
+    ) -> BoxFuture<'a, Result<Checkout, WorktreeError>>;
 
     /// Makes the worktree unless it is there, also after a crash in the middle of making it.
-    fn ensure<'a>(&'a self, checkout: &'a Checkout) -> BoxFuture<'a, Result<(), String>>;
+    fn ensure<'a>(&'a self, checkout: &'a Checkout) -> BoxFuture<'a, Result<(), WorktreeError>>;
 
     /// Commits what a run changed, and reports it. An unchanged worktree is removed unless it is still `in_use`.
     ///
@@ -23,7 +23,23 @@ pub trait Worktrees: Send + Sync {
         &'a self,
         checkout: &'a Checkout,
         in_use: bool,
-    ) -> BoxFuture<'a, Result<Worktree, String>>;
+    ) -> BoxFuture<'a, Result<Worktree, WorktreeError>>;
+}
+
+/// A worktree that cannot be planned, made or settled.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct WorktreeError {
+    /// What is wrong, where, and what to do.
+    pub message: String,
+}
+
+impl WorktreeError {
+    /// An error that reads as `message` does.
+    pub fn new(message: impl ToString) -> Self {
+        Self { message: message.to_string() }
+    }
 }
 
 /// Where a session's worktree is, or will be.

@@ -9,7 +9,7 @@ mod site;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use subagent_protocol::{BoxFuture, Checkout, Worktree, Worktrees};
+use subagent_protocol::{BoxFuture, Checkout, Worktree, WorktreeError, Worktrees};
 
 use crate::site::Site;
 
@@ -31,12 +31,12 @@ impl Worktrees for GitWorktrees {
         &'a self,
         workspace: &'a Path,
         id: &'a str,
-    ) -> BoxFuture<'a, Result<Checkout, String>> {
+    ) -> BoxFuture<'a, Result<Checkout, WorktreeError>> {
         let (folder, workspace, id) = (self.folder.clone(), workspace.to_owned(), id.to_owned());
         to_the_end(move || plan::plan(&folder, &workspace, &id))
     }
 
-    fn ensure<'a>(&'a self, checkout: &'a Checkout) -> BoxFuture<'a, Result<(), String>> {
+    fn ensure<'a>(&'a self, checkout: &'a Checkout) -> BoxFuture<'a, Result<(), WorktreeError>> {
         let checkout = checkout.clone();
         to_the_end(move || Site::lock(&checkout)?.ensure())
     }
@@ -45,7 +45,7 @@ impl Worktrees for GitWorktrees {
         &'a self,
         checkout: &'a Checkout,
         in_use: bool,
-    ) -> BoxFuture<'a, Result<Worktree, String>> {
+    ) -> BoxFuture<'a, Result<Worktree, WorktreeError>> {
         let checkout = checkout.clone();
         to_the_end(move || Site::lock(&checkout)?.settle(in_use))
     }
@@ -54,10 +54,10 @@ impl Worktrees for GitWorktrees {
 /// Dropping the future does not cut the work short.
 fn to_the_end<T: Send + 'static>(
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
-) -> BoxFuture<'static, Result<T, String>> {
+) -> BoxFuture<'static, Result<T, WorktreeError>> {
     Box::pin(async {
         let done = tokio::task::spawn_blocking(work).await.map_err(io::Error::other);
-        done.flatten().map_err(|error| error.to_string())
+        done.flatten().map_err(WorktreeError::new)
     })
 }
 
