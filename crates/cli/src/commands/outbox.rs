@@ -15,8 +15,8 @@ pub(crate) enum Command {
     List,
     /// Have a message tried afresh by the process that serves its channel
     Retry {
-        /// The message's id, or its start [default: every dead message]
-        id: Option<String>,
+        /// The message's key, or its start [default: every dead message]
+        key: Option<String>,
     },
 }
 
@@ -24,8 +24,8 @@ pub(crate) async fn execute(globals: &Globals, command: Command) -> Outcome {
     App::with_store(globals, async |runtime| {
         let (entries, if_none) = match &command {
             Command::List => (runtime.store().outbox().await?, "the outbox is empty"),
-            Command::Retry { id } => {
-                (retry(runtime.store(), id.as_deref()).await?, "no message is dead")
+            Command::Retry { key } => {
+                (retry(runtime.store(), key.as_deref()).await?, "no message is dead")
             }
         };
         if entries.is_empty() && !globals.json {
@@ -34,7 +34,7 @@ pub(crate) async fn execute(globals: &Globals, command: Command) -> Outcome {
             terminal::print_either(
                 globals.json,
                 &Vec::from_iter(entries.iter().map(to_json)),
-                || table(["ID", "STATE", "TRIES", "TO", "TEXT", "ERROR"], entries.iter().map(row)),
+                || table(["KEY", "STATE", "TRIES", "TO", "TEXT", "ERROR"], entries.iter().map(row)),
             )?;
         }
         Ok(Exit::Success)
@@ -43,17 +43,17 @@ pub(crate) async fn execute(globals: &Globals, command: Command) -> Outcome {
 }
 
 /// Returns the messages as they now stand.
-async fn retry(store: &dyn Store, id: Option<&str>) -> Result<Vec<OutboxEntry>, Failure> {
+async fn retry(store: &dyn Store, key: Option<&str>) -> Result<Vec<OutboxEntry>, Failure> {
     let mut chosen = store.outbox().await?;
-    match id.map(str::trim) {
+    match key.map(str::trim) {
         None => chosen.retain(|entry| entry.dead),
-        Some(id) => {
-            let is_whole = chosen.iter().any(|entry| entry.message.idempotency_key == id);
+        Some(key) => {
+            let is_whole = chosen.iter().any(|entry| entry.message.idempotency_key == key);
             chosen.retain(|OutboxEntry { message, .. }| {
-                let rest = message.idempotency_key.strip_prefix(id);
+                let rest = message.idempotency_key.strip_prefix(key);
                 rest.is_some_and(|rest| rest.is_empty() || !is_whole)
             });
-            chosen = vec![only_match("message", id, chosen, "`outbox list` shows them")?];
+            chosen = vec![only_match("message", key, chosen, "`outbox list` shows them")?];
         }
     }
     for entry in &mut chosen {
@@ -65,7 +65,7 @@ async fn retry(store: &dyn Store, id: Option<&str>) -> Result<Vec<OutboxEntry>, 
 
 fn to_json(OutboxEntry { message, attempts, dead, error, .. }: &OutboxEntry) -> Value {
     json!({
-        "id": message.idempotency_key, "route": message.route, "text": message.text,
+        "key": message.idempotency_key, "route": message.route, "text": message.text,
         "attempts": attempts, "dead": dead, "error": error,
     })
 }

@@ -65,7 +65,8 @@ fn a_dead_message_is_listed_and_retried() {
     world.run(&["outbox", "list"]).prints("no such room");
     world.run(&["doctor"]).prints("dead messages: 1");
     world.run(&["outbox", "retry"]).exits(0);
-    assert_eq!(world.json(&["outbox", "list"])[0]["dead"], false);
+    let listed = world.json(&["outbox", "list"]);
+    assert_eq!((&listed[0]["key"], &listed[0]["dead"]), (&json!(turn), &json!(false)));
 }
 
 #[test]
