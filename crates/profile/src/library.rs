@@ -125,8 +125,7 @@ impl Library {
             .home()
             .ok_or_else(|| Diagnostic::new(&skill.name, "there is no home folder"))?;
         let shelf = home.join(HOME_SKILLS);
-        let name = skill.name.replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
-        let file = Path::new(&name).join(SKILL_FILE);
+        let file = Path::new(&folder_for(&skill.name)).join(SKILL_FILE);
         std::fs::create_dir_all(&shelf).map_err(|error| Diagnostic::new(&shelf, error))?;
         let saved =
             self.guard.open(&shelf).and_then(|shelf| shelf.write(&file, skill.export().as_bytes()));
@@ -301,4 +300,13 @@ fn in_place(Report { path, outcome, warnings }: Report) -> AgentFile {
     };
     let warnings = warnings.into_iter().map(|warning| Diagnostic::new(&path, warning)).collect();
     AgentFile { slug, path, profile, warnings }
+}
+
+/// A folder name that is safe, and that no other skill has.
+fn folder_for(skill: &str) -> String {
+    let spell = |c: char| match c.is_alphanumeric() || matches!(c, '_' | '-') {
+        true => c.to_string(),
+        false => format!("%{:02x}", u32::from(c)),
+    };
+    skill.chars().map(spell).collect()
 }

@@ -109,6 +109,10 @@ impl Profile {
             (total(&self.allowed_tools), "allowed_tools"),
             (total(&self.denied_tools), "denied_tools"),
             (total(&self.skills), "skills"),
+            (
+                self.output_schema.as_ref().map_or(0, |schema| schema.to_string().len()),
+                "output_schema",
+            ),
         ];
         if sizes.iter().map(|(bytes, _)| bytes).sum::<usize>() > MAX_BYTES {
             let largest = sizes.iter().max().map_or("content", |(_, field)| field);

@@ -70,6 +70,20 @@ fn an_installed_skill_reads_back_the_same() {
 }
 
 #[test]
+fn skills_with_like_names_do_not_replace_each_other() {
+    let (_root, library) = library(&[]);
+    let skills = ["a.b", "a-b"].map(|name| {
+        let mut skill = Skill::built_in().remove(0);
+        skill.name = name.into();
+        library.install_skill(&skill).unwrap();
+        skill
+    });
+    for skill in skills {
+        assert_eq!(library.skill(&skill.name), Ok(skill));
+    }
+}
+
+#[test]
 fn workspace_profiles_are_read_in_place_and_none_vanishes_silently() {
     let (_root, library) = library(&[
         (".subagent/agents/one.md", "---\nname: scout\ntools: Read\n---\nOurs."),
