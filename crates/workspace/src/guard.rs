@@ -118,7 +118,10 @@ impl Workspace {
 fn real_path(path: &Path) -> std::io::Result<PathBuf> {
     let path = std::path::absolute(path)?;
     let real = path.ancestors().find_map(|existing| {
-        Some(existing.canonicalize().ok()?.join(path.strip_prefix(existing).ok()?))
+        let mut real = existing.canonicalize().ok()?;
+        // Joining an empty rest would add a slash, after which a file is not found.
+        real.extend(path.strip_prefix(existing).ok()?);
+        Some(real)
     });
     Ok(real.unwrap_or(path))
 }
