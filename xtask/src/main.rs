@@ -93,6 +93,8 @@ fn semver(commit: &OsStr) -> Result {
         .map_err(|_| "install the checker first: cargo install --locked cargo-semver-checks")?;
     // Main is released whatever its version number, so no bump excuses a break.
     let mut check = workspace.cargo(["semver-checks", "--workspace", "--release-type=minor"]);
+    // The checker resolves dependencies afresh, and would pick some that need a newer Rust.
+    check.env("CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS", "fallback");
     run(check.arg("--baseline-rev").arg(commit))
 }
 
