@@ -137,6 +137,8 @@ async fn run(arguments: Arguments) -> Result {
     let mut failed = Vec::new();
     for &name in names {
         let label = format!("{name:?}").to_lowercase();
+        // What one benchmark left for the disk would slow the syncs of the next.
+        rustix::fs::sync();
         match bench.measure(name).await {
             Ok(figures) => figures.iter().for_each(|figure| println!("{label:<8} {figure}")),
             Err(error) => {

@@ -13,7 +13,7 @@ use subagent_store::RunQuery;
 use subagent_testkit::{Gate, MockServer, PostgresServer, Reply};
 
 use crate::Bench;
-use crate::figure::{Figure, Target, median, milliseconds_since, percentile};
+use crate::figure::{Figure, Target,  milliseconds_since, percentile};
 use crate::workload::Workload;
 
 const SLOTS: usize = 8;
@@ -61,7 +61,7 @@ pub(crate) async fn wake(bench: &Bench) -> Result<Vec<Figure>> {
     let figure = |(name, percent)| {
         let what = format!("a child's commit to its parent's request, {name} of {}", waits.len());
         Figure::new(what, percentile(&waits, percent), "ms", Target::AtMost(10.0))
-            .against("a median fsync", median(&syncs))
+            .against("an fsync at that percentile", percentile(&syncs, percent))
     };
     Ok([("median", 50), ("p99", 99)].map(figure).into())
 }
