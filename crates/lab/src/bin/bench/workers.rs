@@ -13,7 +13,7 @@ use subagent_store::RunQuery;
 use subagent_testkit::{Gate, MockServer, PostgresServer, Reply};
 
 use crate::Bench;
-use crate::figure::{Figure, Target,  milliseconds_since, percentile};
+use crate::figure::{Figure, Target, milliseconds_since, percentile};
 use crate::workload::Workload;
 
 const SLOTS: usize = 8;
