@@ -5,7 +5,7 @@ use std::fmt::Write;
 use subagent_protocol::{Message, Reason, RunResult, Status, StepStatus, ToolResult};
 
 use crate::state::{Phase, Run};
-use crate::{Entry, Facts, OpenCall, Role, Session};
+use crate::{Entry, Facts, Mail, OpenCall, Role, Session};
 
 const PARTIAL_TEXT_BYTES: usize = 2000;
 const PARTIAL_RESULT_BYTES: usize = 600;
@@ -51,6 +51,8 @@ pub struct Conclusion {
     pub discarded: Vec<i64>,
     /// The children's results that no one here will read, and that go to this run's requester.
     pub forwarded: Vec<i64>,
+    /// Whether the requester is to hear nothing, and only be woken.
+    pub silent: bool,
 }
 
 impl Session {
@@ -94,7 +96,10 @@ impl Session {
             _ => result.partial = self.partial(run),
         }
 
-        let mut conclusion = Conclusion { result, ..Conclusion::default() };
+        let silent = facts.inbox.iter().any(|letter| {
+            matches!(letter.mail, Mail::KillSilently) && letter.addresses(&run.opening.run)
+        });
+        let mut conclusion = Conclusion { result, silent, ..Conclusion::default() };
         conclusion
             .entries
             .extend(run.open_calls.iter().map(interrupted).chain([Entry::End(ending.status)]));
@@ -102,7 +107,9 @@ impl Session {
             if letter.addresses(&run.opening.run) {
                 conclusion.discarded.push(letter.id);
             } else if letter.completion().is_some() && self.setup.role != Role::TopLevel {
-                conclusion.forwarded.push(letter.id);
+                let fate =
+                    if silent { &mut conclusion.discarded } else { &mut conclusion.forwarded };
+                fate.push(letter.id);
             }
         }
         conclusion

@@ -25,6 +25,8 @@ pub enum Mail {
     Progress(String),
     /// End now.
     Kill,
+    /// End now, and only wake the requester.
+    KillSilently,
     /// A person's answer about a call.
     Approval {
         /// The call's [`OpenCall::position`](crate::OpenCall::position).
@@ -86,8 +88,10 @@ impl Received {
 
     /// Whether it means something only to `run`.
     pub(crate) fn addresses(&self, run: &RunId) -> bool {
-        matches!(self.mail, Mail::Steer(_) | Mail::Kill | Mail::Approval { .. })
-            && self.run.as_ref() == Some(run)
+        matches!(
+            self.mail,
+            Mail::Steer(_) | Mail::Kill | Mail::KillSilently | Mail::Approval { .. }
+        ) && self.run.as_ref() == Some(run)
     }
 
     /// The child's end that it reports, if it does.

@@ -112,7 +112,7 @@ impl Session {
         self.run
             .iter()
             .flat_map(|run| mail_for(run, facts))
-            .any(|letter| matches!(letter.mail, Mail::Kill))
+            .any(|letter| matches!(letter.mail, Mail::Kill | Mail::KillSilently))
     }
 
     /// What to do in place of a successful end, when the answer has this `problem` with its schema.

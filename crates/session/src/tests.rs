@@ -193,6 +193,21 @@ fn a_kill_in_a_batch_answers_every_call_once_with_unique_ids() {
 }
 
 #[test]
+fn a_silent_kill_passes_no_unread_result_on() {
+    for (order, silent) in [(Mail::Kill, false), (Mail::KillSilently, true)] {
+        let mut play = Play::new(Role::Orchestrator, |_| {});
+        play.facts.live_children = 1;
+        play.child_ends(false, None);
+        play.post(order);
+        let Next::End(ending) = play.next() else { panic!("the run goes on") };
+        let conclusion = play.session.conclude(ending, &play.facts);
+        assert_eq!((conclusion.result.status, conclusion.silent), (Status::Killed, silent));
+        assert_eq!(conclusion.forwarded.is_empty(), silent);
+        assert_eq!(conclusion.forwarded.len() + conclusion.discarded.len(), 2);
+    }
+}
+
+#[test]
 fn a_started_side_effect_is_not_run_again() {
     let mut play = Play::leaf();
     play.call(1);

@@ -55,7 +55,7 @@ pub trait Store: Send + Sync {
     ///
     /// From then on none of them can start a child, and any worker can claim them without a slot.
     ///
-    /// Without [`Stop::report`] the requester gets no letter, so nothing wakes it. Post it one when the runs have ended.
+    /// The session's own run still reports to its requester. No run reports to one that is stopping.
     fn stop(&self, stop: Stop) -> StoreFuture<'_, Vec<RunId>>;
 
     /// Takes the work that is due.

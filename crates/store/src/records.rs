@@ -201,14 +201,12 @@ pub struct Stop {
     pub session: SessionKey,
     /// The letter that each run gets.
     pub body: String,
-    /// Whether the session's requester still gets its outcome. Those below never report.
-    pub report: bool,
 }
 
 impl Stop {
     /// An order with these fields.
-    pub fn new(session: SessionKey, body: String, report: bool) -> Self {
-        Self { session, body, report }
+    pub fn new(session: SessionKey, body: String) -> Self {
+        Self { session, body }
     }
 }
 

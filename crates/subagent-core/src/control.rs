@@ -134,20 +134,11 @@ impl Runtime {
         session: &SessionKey,
         announce: bool,
     ) -> Result<Vec<RunResult>, Error> {
-        let stop = Stop::new(session.clone(), Mail::Kill.encode(), announce);
+        let order = if announce { Mail::Kill } else { Mail::KillSilently };
+        let stop = Stop::new(session.clone(), order.encode());
         let stopped = self.shared.persist(|| self.store().stop(stop.clone())).await?;
         self.shared.work_is_due.notify_one();
-        let outcomes = try_join_all(stopped.iter().map(|run| self.wait(run))).await?;
-        // With no report, nothing else wakes a requester that has parked for these runs.
-        if !announce && !outcomes.is_empty() {
-            let record = self.shared.persist(|| self.store().session(session)).await?;
-            if let Some(requester) = record.and_then(|mut record| record.lineage.pop()) {
-                let wake = Post::new(requester, Mail::Wake.encode());
-                self.shared.persist(|| self.store().post(wake.clone())).await?;
-                self.shared.work_is_due.notify_one();
-            }
-        }
-        Ok(outcomes)
+        try_join_all(stopped.iter().map(|run| self.wait(run))).await
     }
 
     /// Whether a run ended as `wedged`, and that mark has not been cleared.

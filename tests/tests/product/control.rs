@@ -65,7 +65,13 @@ async fn a_stop_with_no_announce_wakes_a_requester_that_has_parked() {
     let turn = rig.tell("a", &doing([("subagent_run", task_json("hang"))])).await;
     eventually(async || rig.record(&turn).await.unwrap().result.status == Status::Waiting).await;
     let child = rig.children().await.remove(0).result;
-    soon(rig.stop(&child.session_key, false)).await.unwrap();
+    // Whoever gives the order dies as soon as it is stored.
+    rig.faults.at_call("stop", 0, Fault::CrashAfter);
+    tokio::select! {
+        _ = rig.stop(&child.session_key, false) => panic!("it outlived the crash"),
+        () = rig.faults.crashed() => {}
+    }
+    let rig = rig.restart().await;
     assert_eq!(rig.outcome(&turn).await.status, Status::Success);
     assert_has(&rig.results(&parent()).await[0].content, "killed");
 }

@@ -87,7 +87,7 @@ pub(super) async fn no_spawn_escapes_a_stop(store: &Fixture) -> Checked {
     for round in 0..ROUNDS {
         let (parent, late) = (format!("parent {round}"), format!("late {round}"));
         store.add(&parent, &[]).await?;
-        let stop = Stop::new(parent.as_str().into(), "stop".into(), true);
+        let stop = Stop::new(parent.as_str().into(), "stop".into());
         let (admission, stopped) =
             try_join(store.create(child(&late, &[&parent])), store.stop(stop)).await?;
         let was_stopped = stopped.contains(&late.as_str().into());

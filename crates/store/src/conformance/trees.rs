@@ -47,7 +47,7 @@ pub(super) async fn a_stop_cascades_and_refuses_new_children(store: &Fixture) ->
     store.add("middle", &["top"]).await?;
     store.add("leaf", &["top", "middle"]).await?;
     store.add("sibling", &["top"]).await?;
-    let mut stopped = store.stop(Stop::new("middle".into(), "stop".into(), true)).await?;
+    let mut stopped = store.stop(Stop::new("middle".into(), "stop".into())).await?;
     stopped.sort();
     assert_eq!(stopped, ["leaf".into(), "middle".into()]);
     assert_eq!(store.create(child("late", &["top", "middle"])).await?, Admission::RunOver);
@@ -67,9 +67,6 @@ pub(super) async fn a_stop_cascades_and_refuses_new_children(store: &Fixture) ->
     }
     let [top, _] = store.take(["top", "sibling"]).await?;
     assert_eq!((bodies(&top.state), top.state.live_children), (vec!["middle is done"], 1));
-
-    store.stop(Stop::new("sibling".into(), "stop".into(), false)).await?;
-    assert_eq!(store.step(&top, |_| {}).await?.live_children, 0);
     Ok(())
 }
 

@@ -104,7 +104,7 @@ pub(super) fn stop(sql: &mut dyn Sql, stop: &Stop) -> Result<Vec<RunId>> {
                 .lineage
                 .iter()
                 .any(|ancestor| report_to.as_deref() == Some(ancestor.as_str()));
-        let reports = reports_outside || (stop.report && session.key == target.key);
+        let reports = reports_outside || session.key == target.key;
         sql.execute(
             "UPDATE runs SET stopping = 1, report_to = ?2 WHERE id = ?1",
             params![&run, report_to.as_ref().filter(|_| reports)],

@@ -74,7 +74,7 @@ fn calls(round: usize) -> Vec<(&'static str, Call)> {
     run.requester = Some("main".into());
     let steer =
         Post { run: Some(run.id().clone()), ..Post::new(session.key.clone(), "left".into()) };
-    let stop = Stop::new(session.key.clone(), "stop".into(), true);
+    let stop = Stop::new(session.key.clone(), "stop".into());
     let mut end = RunEnd { archive_after_ms: Some(0), ..RunEnd::default() };
     (end.result.run_id, end.result.status) = (run.id().clone(), Status::Success);
     let ending = Commit {

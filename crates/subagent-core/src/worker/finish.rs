@@ -50,9 +50,12 @@ impl Driver {
         self.complete(&opening, &mut conclusion.result).await?;
         let mut end = RunEnd::default();
         end.entries = conclusion.entries.iter().map(Entry::encode).collect();
-        end.report = if opening.background {
+        let mut transcript = None;
+        if opening.background {
             end.archive_after_ms = self.lease.frozen.archive_after_ms;
-            let transcript = self.write_transcript(&end.entries).await?;
+            transcript = self.write_transcript(&end.entries).await?;
+        }
+        end.report = if opening.background && !conclusion.silent {
             let hook = self.lease.shared.settings.reroute.as_ref();
             let rerouted =
                 || hook.and_then(|hook| hook(&conclusion.result, opening.route.as_ref()));
