@@ -302,14 +302,15 @@ fn answer_open_call(run: &Run, facts: &Facts) -> Option<Next> {
     if open.started {
         return Some(record(refusal(OUTCOME_UNKNOWN)));
     }
-    if open.approval != Approval::Pending {
+    if open.approval == Approval::Allowed {
         return Some(Next::RunTools);
     }
+    // A request is stored before its `Ask`, so after a crash the answer can come first.
     let answer = mail_for(run, facts).find_map(|letter| match letter.mail {
         Mail::Approval { position, allowed } if position == open.position => {
             Some(read(letter, vec![if allowed { Entry::Allow } else { refusal(DENIED) }]))
         }
         _ => None,
     });
-    Some(answer.unwrap_or(Next::Park))
+    answer.or(Some(if open.approval == Approval::Pending { Next::Park } else { Next::RunTools }))
 }

@@ -278,6 +278,15 @@ fn only_the_answer_about_this_call_decides_it() {
 }
 
 #[test]
+fn an_answer_counts_even_if_a_crash_took_the_question_back() {
+    let mut play = Play::leaf();
+    play.call(1);
+    play.post(Mail::Approval { position: 0, allowed: false });
+    assert!(matches!(play.next(), Next::CallModel));
+    assert!(play.results()[0].content.contains("denied"));
+}
+
+#[test]
 fn wedged_and_stale_runs_are_not_resumed() {
     let resumed = |crashes, silent_ms| {
         let mut play = Play::leaf();

@@ -48,7 +48,8 @@ pub trait Store: Send + Sync {
 
     /// Puts a letter in a session's inbox, and makes the session ready.
     ///
-    /// A repeat that opens the same run gives [`Admission::Exists`]. Any other letter has no id, and is delivered again.
+    /// A repeat that opens the same run gives [`Admission::Exists`]. Any other letter has no id, and is delivered again
+    /// unless it [redeems](Post::redeems) a document.
     fn post(&self, post: Post) -> StoreFuture<'_, Admission>;
 
     /// Marks the live runs of a session and of all below it as stopping, and returns them.

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use subagent_protocol::{Account, Route, RunId, RunResult, SessionKey, Status};
 
+use crate::Document;
+
 /// What is fixed when a session is created.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -164,12 +166,14 @@ pub struct Post {
     pub opens: Option<RunRecord>,
     /// As [`NewSession::max_children`].
     pub max_children: Option<u32>,
+    /// A document that the letter uses up. It must be there with this body, so only one such letter is delivered.
+    pub redeems: Option<Document>,
 }
 
 impl Post {
     /// A letter that is about no run.
     pub fn new(session: SessionKey, body: String) -> Self {
-        Self { session, body, run: None, opens: None, max_children: None }
+        Self { session, body, run: None, opens: None, max_children: None, redeems: None }
     }
 }
 
@@ -191,6 +195,8 @@ pub enum Admission {
     TooManyChildren,
     /// A budget above the run is spent.
     OverBudget,
+    /// The document to redeem is gone, or has changed.
+    NoDocument,
 }
 
 /// An order to stop a session's runs and all below them.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use subagent_protocol::{ArgumentError, BoxFuture, RunId, SessionKey};
 use subagent_session::Mail;
-use subagent_store::{Document, DocumentEdit, DocumentQuery};
+use subagent_store::{Admission, Document, DocumentEdit, DocumentQuery, Post};
 
 use crate::shared::Life;
 use crate::{Error, Runtime};
@@ -75,7 +75,7 @@ impl Runtime {
         Ok(pending)
     }
 
-    /// Allows or denies a request. The first answer counts.
+    /// Allows or denies a request. The first answer counts, and any other is an error.
     pub async fn decide(&self, id: &str, allowed: bool) -> Result<ApprovalRequest, Error> {
         let unknown =
             || ArgumentError::new("id", format_args!("no request {id:?} waits for an answer"));
@@ -86,10 +86,14 @@ impl Runtime {
             .pop()
             .ok_or_else(unknown)?;
         let request: ApprovalRequest = serde_json::from_str(&document.body)?;
-        self.post_to_run(&request.run_id, &Mail::Approval { position: request.position, allowed })
-            .await?;
-        self.store().edit_documents(vec![DocumentEdit::Remove(document)]).await?;
-        Ok(request)
+        let answer = Mail::Approval { position: request.position, allowed };
+        let mut post = Post::new(request.session_key.clone(), answer.encode());
+        (post.run, post.redeems) = (Some(request.run_id.clone()), Some(document));
+        match self.post(post).await? {
+            Admission::Accepted => Ok(request),
+            Admission::NoDocument => Err(unknown().into()),
+            _ => Err(Error::RunOver(request.run_id)),
+        }
     }
 
     /// The callback is asked only once, so its answer must outlast a store that is away.

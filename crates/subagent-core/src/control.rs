@@ -20,11 +20,8 @@ impl Runtime {
     /// Gets `message` into the run's next model request, and forces one if the run was about to finish.
     pub async fn steer(&self, run: &RunId, message: &str) -> Result<(), Error> {
         let text = steering(&self.secrets().mask(checked_message(message)?));
-        self.post_to_run(run, &Mail::Steer(text)).await
-    }
-
-    pub(crate) async fn post_to_run(&self, run: &RunId, mail: &Mail) -> Result<(), Error> {
-        let mut post = Post::new(self.record(run).await?.result.session_key, mail.encode());
+        let session = self.record(run).await?.result.session_key;
+        let mut post = Post::new(session, Mail::Steer(text).encode());
         post.run = Some(run.clone());
         match self.post(post).await? {
             Admission::Accepted => Ok(()),

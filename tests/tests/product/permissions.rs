@@ -117,6 +117,18 @@ async fn the_root_sees_a_grandchilds_request_with_its_lineage_and_decides_after_
 }
 
 #[tokio::test]
+async fn of_two_answers_at_once_only_the_one_that_counts_succeeds() {
+    let rig = asking().with(|builder| builder.attended(true)).start().await;
+    grandchild_asks(&rig).await;
+    eventually(async || !rig.approvals().await.unwrap().is_empty()).await;
+    let id = rig.approvals().await.unwrap().remove(0).id;
+    let (allow, deny) = tokio::join!(rig.decide(&id, true), rig.decide(&id, false));
+    rig.settle().await;
+    assert_ne!(allow.is_ok(), deny.is_ok());
+    assert_eq!(rig.marks().len(), usize::from(allow.is_ok()));
+}
+
+#[tokio::test]
 async fn a_kill_ends_a_pending_request() {
     let rig = asking().with(|builder| builder.attended(true)).start().await;
     let child = grandchild_asks(&rig).await;

@@ -48,6 +48,7 @@ pub async fn run(mut new_store: impl AsyncFnMut() -> Arc<dyn Store>) -> Result<(
         races::a_claim_counts_each_child_as_live_or_as_a_letter,
         races::no_spawn_escapes_a_stop,
         races::racing_spawns_keep_the_child_limit,
+        races::a_document_is_redeemed_once,
         races::a_commit_that_races_a_takeover_is_whole_or_fenced,
     }
     Ok(())

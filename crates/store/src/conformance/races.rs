@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::future::{try_join, try_join_all};
 
 use super::Checked;
-use super::fixture::{Fixture, LEASE, child, keys};
+use super::fixture::{Fixture, LEASE, bodies, child, keys};
 use crate::*;
 
 const ROUNDS: usize = 40;
@@ -110,6 +110,30 @@ pub(super) async fn racing_spawns_keep_the_child_limit(store: &Fixture) -> Check
         admissions.retain(|admission| *admission != Admission::TooManyChildren);
         assert_eq!(admissions, [Admission::Accepted; 2]);
     }
+    Ok(())
+}
+
+pub(super) async fn a_document_is_redeemed_once(store: &Fixture) -> Checked {
+    for round in 0..ROUNDS {
+        let name = round.to_string();
+        let ticket = Document::new("tickets", &name, "one answer");
+        store.add(&name, &[]).await?;
+        store.edit_documents(vec![DocumentEdit::Put(ticket.clone())]).await?;
+        let answer = |body: &str| Post {
+            redeems: Some(ticket.clone()),
+            ..Post::new(name.as_str().into(), body.into())
+        };
+        let late = Post { run: Some("over".into()), ..answer("late") };
+        assert_eq!(store.post(late).await?, Admission::RunOver);
+        let first = match try_join(store.post(answer("yes")), store.post(answer("no"))).await? {
+            (Admission::Accepted, Admission::NoDocument) => "yes",
+            (Admission::NoDocument, Admission::Accepted) => "no",
+            answers => panic!("not exactly one letter was taken: {answers:?}"),
+        };
+        let [claim] = store.take([&name]).await?;
+        assert_eq!(bodies(&claim.state), [first]);
+    }
+    assert_eq!(store.documents(DocumentQuery::all("tickets")).await?, []);
     Ok(())
 }
 

@@ -3,8 +3,8 @@
 use subagent_protocol::{Account, Budget, RunId, Spent, Usage};
 
 use super::connection::{Result, Sql, params};
-use super::{accounts, inbox, queries};
-use crate::{Admission, NewSession, Post, RunKind, RunRecord, SessionRecord, Stop};
+use super::{accounts, documents, inbox, queries};
+use crate::{Admission, DocumentEdit, NewSession, Post, RunKind, RunRecord, SessionRecord, Stop};
 
 pub(super) fn create(sql: &mut dyn Sql, new: &NewSession) -> Result<Admission> {
     let session = &new.session;
@@ -70,6 +70,14 @@ pub(super) fn post(sql: &mut dyn Sql, post: &Post) -> Result<Admission> {
         if let Some(refusal) = refusal(sql, run, post.max_children)? {
             return Ok(refusal);
         }
+    }
+    // The last condition, since it writes when it holds.
+    if let Some(document) = &post.redeems
+        && !documents::edit(sql, &[DocumentEdit::Remove(document.clone())])?
+    {
+        return Ok(Admission::NoDocument);
+    }
+    if let Some(run) = &post.opens {
         insert_run(sql, number, session.root().as_str(), run)?;
         sql.execute(
             "UPDATE sessions SET archive_at = NULL, archived = 0 WHERE number = ?1",
