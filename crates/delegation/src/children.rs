@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use subagent_announce::{History, HistoryOptions, history};
-use subagent_core::{Error, PlanError, Runtime};
+use subagent_core::{Error, Runtime};
 use subagent_plan::Requester;
 use subagent_protocol::{ArgumentError, RunResult, SessionKey, excerpt};
 use subagent_session::transcript;
@@ -65,21 +65,11 @@ impl Children<'_> {
         if is_own { Ok(run) } else { Err(not_found(target)) }
     }
 
-    /// A direct child that may be steered or sent to.
-    ///
-    /// A conversation can be opened again with fewer tools, and its older children must not be a way round that.
-    pub(crate) async fn addressee(self, target: &str) -> Result<RunRecord, Error> {
-        let (run, grant) = (self.own(target).await?, &self.of.frozen.grant);
-        self.runtime.planner().check_follow_up(self.of, &run.result.model)?;
-        if grant.is_narrowed() && run.agent == self.of.record.agent {
-            let child = self.runtime.snapshot(&run.result.session_key).await?.frozen.grant;
-            if let Some(tool) = child.tools().iter().find(|tool| !grant.allows(tool)) {
-                return Err(PlanError::Forbidden(format!(
-                    "that subagent has `{tool}`, which this session no longer has; start a new one"
-                ))
-                .into());
-            }
-        }
+    /// A direct child that may be steered.
+    pub(crate) async fn steerable(self, target: &str) -> Result<RunRecord, Error> {
+        let run = self.own(target).await?;
+        let child = self.runtime.snapshot(&run.result.session_key).await?;
+        self.runtime.planner().check_follow_up(self.of, &run, &child.frozen)?;
         Ok(run)
     }
 

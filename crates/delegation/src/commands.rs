@@ -140,14 +140,14 @@ impl Command<'_> {
             // The model may be waiting for this child, so it is told of a person's kill.
             ("kill", ..) => Ok(killed(children.kill(rest, true).await?.len())),
             ("steer", ..) => {
-                let run = children.addressee(target).await?;
+                let run = children.steerable(target).await?;
                 runtime
                     .steer(run.id(), text)
                     .await
                     .map(|()| format!("Steered {}.", run.result.title))
             }
             ("send", ..) => {
-                let child = children.addressee(target).await?.result;
+                let child = children.own(target).await?.result;
                 let run = runtime.send(&child.session_key, text, Some(children.of)).await?;
                 Ok(format!("Sent to {} (run {run}).", child.title))
             }

@@ -146,18 +146,8 @@ impl Planner {
         Ok(new)
     }
 
-    /// Refuses to let `requester` start a harness again, by sending to a child whose `model` is a bridge.
-    pub fn check_follow_up(&self, requester: Requester<'_>, model: &str) -> Result<(), PlanError> {
-        match self.bridge(model) {
-            Some(_) => {
-                self.check_requester(self.agent(Some(&requester.record.agent))?, Some(requester))
-            }
-            None => Ok(()),
-        }
-    }
-
     /// A harness has its user's rights, so it must not be a way out of a sandbox or a narrowed grant.
-    fn check_requester(
+    pub(crate) fn check_requester(
         &self,
         asking: &Agent,
         requester: Option<Requester<'_>>,

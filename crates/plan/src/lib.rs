@@ -5,6 +5,7 @@ mod bindings;
 mod brief;
 mod child;
 mod error;
+mod follow_up;
 mod frozen;
 mod grant;
 mod harness;

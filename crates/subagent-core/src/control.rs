@@ -36,7 +36,7 @@ impl Runtime {
 
     /// Gives a child session a message, and returns the run that reads it: the live one, or a new one with the history.
     ///
-    /// A new run is announced to `requester`. With none, the caller waits for it by id.
+    /// A new run is announced to `requester`, whose rights must cover the child's. With none, wait for it by id.
     pub async fn send(
         &self,
         key: &SessionKey,
@@ -61,6 +61,10 @@ impl Runtime {
             let last = last
                 .filter(|_| session.depth > 0)
                 .ok_or_else(|| Error::UnknownSession(key.clone()))?;
+            if let Some(requester) = requester {
+                let child = self.snapshot(key).await?.frozen;
+                self.planner().check_follow_up(requester, &last, &child)?;
+            }
             if !last.result.status.is_terminal() {
                 match self.steer(last.id(), &message).await {
                     Err(Error::RunOver(run)) => self.wait(&run).await.map(drop)?,

@@ -52,18 +52,53 @@ async fn a_read_only_session_binds_children_of_other_agents_too() {
 }
 
 #[tokio::test]
-async fn an_older_child_is_no_way_round_a_later_deny() {
-    let rig = World::new(obey).start().await;
-    rig.child(json!({"task": "say hi", "taskName": "old"})).await;
-    rig.settle().await;
+async fn an_older_child_is_no_way_round_a_later_restriction() {
+    let layer = || Layer::new("channel");
+    let cases = [
+        (layer().deny(["mark"]), json!({}), Some("`mark`")),
+        (layer().deny(["mark"]), json!({"agentId": "worker"}), Some("`mark`")),
+        (layer().ask(["mark"]), json!({"agentId": "worker"}), Some("`mark` without approval")),
+        (layer().deny(["write"]), json!({"allowed_tools": ["mark"]}), Some("may change")),
+        (layer().deny(["mark"]), json!({"allowed_tools": ["write"]}), None),
+    ];
+    for (restriction, mut spawn, refusal) in cases {
+        let world =
+            World::new(obey).agent(|agent| agent.subagents.allow_agents = Some(vec!["*".into()]));
+        let worker = Agent::new("worker", world.folder.path());
+        let rig = world.with(move |builder| builder.agent(worker.clone())).start().await;
+        (spawn["task"], spawn["taskName"]) = (json!("hang"), json!("old"));
+        rig.child(spawn.clone()).await;
+        let mut conversation = Conversation::default();
+        conversation.restrictions.push(restriction);
+        rig.open(&conversation).await.unwrap();
+        spawn["taskName"] = json!("new");
+        rig.child(spawn).await;
+
+        let send = |name| json!({"sessionKey": name, "message": "again"});
+        let steer = json!({"action": "steer", "target": "old", "message": "again"});
+        assert_eq!(rig.call("sessions_send", send("new")).await["status"], "accepted");
+        match refusal {
+            Some(right) => {
+                assert_has(&rig.refusal("sessions_send", send("old")).await, right);
+                assert_has(&rig.refusal("subagents", steer).await, right);
+            }
+            None => assert_eq!(rig.call("sessions_send", send("old")).await["status"], "accepted"),
+        }
+    }
+}
+
+#[tokio::test]
+async fn nor_are_the_children_that_an_older_child_could_start() {
+    let rig = World::new(obey)
+        .depth(2)
+        .agent(|agent| agent.policy.global.rules.deny = vec!["mark".into()]);
+    let rig = rig.start().await;
+    rig.child(json!({"task": "hang", "taskName": "old"})).await;
     let mut conversation = Conversation::default();
-    conversation.restrictions.push(Layer::new("channel").deny(["write"]));
+    conversation.restrictions.push(Layer::new("channel").deny(["mark"]));
     rig.open(&conversation).await.unwrap();
-    rig.child(json!({"task": "say hi", "taskName": "new"})).await;
-    rig.settle().await;
-    let send = |name| json!({"sessionKey": name, "message": "again"});
-    assert_has(&rig.refusal("sessions_send", send("old")).await, "`write`");
-    assert_eq!(rig.call("sessions_send", send("new")).await["status"], "accepted");
+    let send = json!({"sessionKey": "old", "message": "have another agent mark it"});
+    assert_has(&rig.refusal("sessions_send", send).await, "children that can get `mark`");
 }
 
 #[tokio::test]

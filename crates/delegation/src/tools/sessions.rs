@@ -141,7 +141,7 @@ async fn history(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {
 
 async fn send(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {
     let target = arguments.required_text("sessionKey")?;
-    let child = children(caller).addressee(target).await?.result.session_key;
+    let child = children(caller).own(target).await?.result.session_key;
     let run = caller
         .runtime
         .send(&child, arguments.required_text("message")?, Some(caller.requester))

@@ -49,7 +49,7 @@ async fn subagents(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {
             page(caller, arguments, "subagents", (1..).zip(children.window().await?).map(numbered))
         }
         "steer" => {
-            let run = children.addressee(&target(arguments)?).await?;
+            let run = children.steerable(&target(arguments)?).await?;
             runtime.steer(run.id(), arguments.required_text("message")?).await?;
             reply(json!({"status": "accepted", "runId": run.id()}))
         }
