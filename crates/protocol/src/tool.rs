@@ -25,7 +25,7 @@ pub trait Tool: Send + Sync {
 
     /// Whether [`end_run`](Self::end_run) has anything to free for `run`. Override the two together.
     ///
-    /// While this is true of a parked run, its worker watches for its end, which may come in another process.
+    /// A run that parks while this is true goes on with the same worker, if that still lives.
     fn holds(&self, _run: &RunId) -> bool {
         false
     }

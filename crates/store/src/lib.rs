@@ -54,7 +54,7 @@ pub trait Store: Send + Sync {
 
     /// Marks the live runs of a session and of all below it as stopping, and returns them.
     ///
-    /// From then on none of them can start a child, and any worker can claim them without a slot.
+    /// From then on none of them can start a child, and a worker can claim them without a slot.
     ///
     /// The session's own run still reports to its requester. No run reports to one that is stopping.
     fn stop(&self, stop: Stop) -> StoreFuture<'_, Vec<RunId>>;
@@ -68,7 +68,7 @@ pub trait Store: Send + Sync {
     /// Says that `worker` lives for `lease` more, and frees what dead workers held. Returns whether it freed anything.
     fn heartbeat(&self, worker: &str, lease: Duration) -> StoreFuture<'_, bool>;
 
-    /// Frees what `worker` holds, but for `keep`: at shutdown, or after a claim whose reply was lost.
+    /// Frees what `worker` holds, but for the claims in `keep`: at shutdown, or after a claim whose reply was lost.
     fn hand_back(&self, worker: &str, keep: Vec<SessionKey>) -> StoreFuture<'_, ()>;
 
     /// Waits until another process may have written since the count was `seen`, and returns the new count. Start at 0.

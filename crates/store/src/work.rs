@@ -178,6 +178,8 @@ pub struct RunEnd {
 pub enum Release {
     /// Until a letter comes, or this time does.
     Park(Option<i64>),
+    /// As `Park`, but only this worker can claim it next, unless it dies or hands its work back.
+    Keep(Option<i64>),
     /// With work to do, for whoever can do it.
     Ready,
 }

@@ -124,3 +124,38 @@ pub(super) async fn a_timer_wakes_a_parked_session_without_a_slot(store: &Fixtur
     assert!(claimed.next_due_ms.is_some_and(|wait| (1..=600_000).contains(&wait)));
     Ok(())
 }
+
+pub(super) async fn a_kept_session_waits_for_its_worker_while_that_lives(
+    store: &Fixture,
+) -> Checked {
+    let keep = async |claim: &Claim| {
+        assert!(
+            store.step(claim, |commit| commit.release = Some(Release::Keep(None))).await?.closed
+        );
+        store.post(Post::new(claim.session.key.clone(), "wake".into())).await
+    };
+    let by_another = async || {
+        store.heartbeat("other", LEASE).await?;
+        store.claim(ClaimRequest::new("other", 9)).await.map(|claimed| claimed.sessions)
+    };
+    store.heartbeat("worker", LEASE).await?;
+    store.add("a", &[]).await?;
+    let [claim] = store.take(["a"]).await?;
+    keep(&claim).await?;
+    store.stop(Stop::new("a".into(), "stop".into())).await?;
+    assert!(by_another().await?.is_empty());
+    let [claim] = store.take(["a"]).await?;
+
+    keep(&claim).await?;
+    store.hand_back("worker", Vec::new()).await?;
+    assert_eq!(keys(&by_another().await?), ["a"]);
+
+    store.add("b", &[]).await?;
+    let [claim] = store.take(["b"]).await?;
+    keep(&claim).await?;
+    store.heartbeat("worker", Duration::ZERO).await?;
+    std::thread::sleep(Duration::from_millis(5));
+    let inherited = by_another().await?;
+    assert_eq!((keys(&inherited), inherited[0].crashes), (vec!["b"], 0));
+    Ok(())
+}

@@ -30,6 +30,7 @@ pub async fn run(mut new_store: impl AsyncFnMut() -> Arc<dyn Store>) -> Result<(
         leases::handing_back_is_no_crash,
         leases::a_session_never_ends_or_parks_past_a_letter,
         leases::a_timer_wakes_a_parked_session_without_a_slot,
+        leases::a_kept_session_waits_for_its_worker_while_that_lives,
         trees::an_outcome_reaches_the_requester_once,
         trees::the_child_limit_is_checked_at_admission,
         trees::a_budget_is_checked_at_admission_and_charged_once,

@@ -6,17 +6,19 @@ use crate::{Claim, ClaimRequest, Claimed, SessionRecord};
 const UNSLOTTED_BATCH: i64 = 256;
 
 const TIMED: &str = "SELECT number FROM sessions
-    WHERE wake_at IS NOT NULL AND wake_at <= ?1 AND owner IS NULL
+    WHERE wake_at IS NOT NULL AND wake_at <= ?1 AND owner IS NULL AND (keeper IS NULL OR keeper = ?5)
       AND (wake_at = 0 OR ((?2 IS NULL OR scope = ?2) AND (?4 = '' OR replace(record, ?4, '') <> record)))
     ORDER BY wake_at LIMIT ?3 /*lock or skip*/";
 
 const READY: &str = "SELECT number FROM sessions
     WHERE ready_at IS NOT NULL AND owner IS NULL AND is_child = ?1 AND (?2 IS NULL OR scope = ?2)
       AND replace(?3, '|' || needs || '|', '') = ?3 AND (?5 = '' OR replace(record, ?5, '') <> record)
+      AND (keeper IS NULL OR keeper = ?6)
     ORDER BY ready_at, number LIMIT ?4 /*lock or skip*/";
 
 pub(super) fn claim(sql: &mut dyn Sql, request: &ClaimRequest) -> Result<Claimed> {
-    workers::serialise_on(sql, &request.worker)?;
+    let worker = &request.worker;
+    workers::serialise_on(sql, worker)?;
     let now = sql.now()?;
     let (scope, unmet) = (request.scope.as_ref(), name_list(&request.unmet));
     // A session's record holds its own key and those above it, as JSON strings.
@@ -25,17 +27,18 @@ pub(super) fn claim(sql: &mut dyn Sql, request: &ClaimRequest) -> Result<Claimed
     let mut claimed = Claimed::default();
 
     let timers_until = if request.unslotted { now } else { 0 };
-    let timed = sql.query(TIMED, params![timers_until, scope, UNSLOTTED_BATCH, &subtree])?;
+    let timed =
+        sql.query(TIMED, params![timers_until, scope, UNSLOTTED_BATCH, &subtree, worker])?;
     take(sql, request, timed, false, &mut claimed)?;
     if request.unslotted {
         let top_level =
-            sql.query(READY, params![false, scope, &unmet, UNSLOTTED_BATCH, &subtree])?;
+            sql.query(READY, params![false, scope, &unmet, UNSLOTTED_BATCH, &subtree, worker])?;
         take(sql, request, top_level, false, &mut claimed)?;
     }
     let more_is_due = claimed.sessions.len() as i64 >= UNSLOTTED_BATCH;
     if request.slots > 0 {
         let slots = i64::try_from(request.slots).unwrap_or(i64::MAX);
-        let children = sql.query(READY, params![true, scope, &unmet, slots, &subtree])?;
+        let children = sql.query(READY, params![true, scope, &unmet, slots, &subtree, worker])?;
         take(sql, request, children, true, &mut claimed)?;
     }
 
@@ -60,7 +63,7 @@ fn take(
     for mut row in rows {
         let number = row.int()?;
         let taken = sql.first(
-            "UPDATE sessions SET owner = ?2, epoch = epoch + 1, last_commit = 0 WHERE number = ?1
+            "UPDATE sessions SET owner = ?2, keeper = NULL, epoch = epoch + 1, last_commit = 0 WHERE number = ?1
              RETURNING record, epoch, crashes, touched_at, last_letter",
             params![number, &request.worker],
         )?;

@@ -86,12 +86,13 @@ fn apply(sql: &mut dyn Sql, session: &SessionRow, commit: &Commit, closes: bool)
     )?;
     if let Some(release) = commit.release.filter(|_| closes) {
         let (ready_at, wake_at) = match release {
-            Release::Park(wake_at) => (None, wake_at),
+            Release::Park(wake_at) | Release::Keep(wake_at) => (None, wake_at),
             Release::Ready => (Some(now), None),
         };
         sql.execute(
-            "UPDATE sessions SET owner = NULL, ready_at = ?2, wake_at = ?3 WHERE number = ?1",
-            params![session.number, ready_at, wake_at],
+            "UPDATE sessions SET keeper = CASE WHEN ?4 = 1 THEN owner END, owner = NULL, ready_at = ?2, wake_at = ?3
+             WHERE number = ?1",
+            params![session.number, ready_at, wake_at, matches!(release, Release::Keep(_))],
         )?;
     }
     let changes_a_run = end.is_some() || commit.opens.is_some() || commit.status.is_some();

@@ -11,6 +11,8 @@ CREATE TABLE sessions (
     needs TEXT NOT NULL,
     is_child BIGINT NOT NULL,
     owner TEXT,
+    -- The only worker that may claim it next.
+    keeper TEXT,
     epoch BIGINT NOT NULL DEFAULT 0,
     last_commit BIGINT NOT NULL DEFAULT 0,
     last_commit_closed BIGINT NOT NULL DEFAULT 0,
@@ -28,6 +30,7 @@ CREATE TABLE sessions (
 CREATE INDEX sessions_ready ON sessions (is_child, ready_at, number) WHERE ready_at IS NOT NULL AND owner IS NULL;
 CREATE INDEX sessions_timed ON sessions (wake_at) WHERE wake_at IS NOT NULL;
 CREATE INDEX sessions_owned ON sessions (owner) WHERE owner IS NOT NULL;
+CREATE INDEX sessions_kept ON sessions (keeper) WHERE keeper IS NOT NULL;
 CREATE INDEX sessions_to_archive ON sessions (archive_at) WHERE archive_at IS NOT NULL;
 
 CREATE TABLE journal (
@@ -54,7 +57,7 @@ CREATE TABLE runs (
     is_child BIGINT NOT NULL,
     is_background BIGINT NOT NULL,
     requester TEXT,
-    -- The requester, until that is gone or has asked not to be told.
+    -- The requester, until that is gone or stopping.
     report_to TEXT,
     run_group TEXT,
     status TEXT NOT NULL,

@@ -43,6 +43,7 @@ pub(super) fn heartbeat(sql: &mut dyn Sql, worker: &str, lease: Duration) -> Res
 fn free_orphans(sql: &mut dyn Sql, now: i64) -> Result<bool> {
     let owners = sql.query(
         "SELECT owner FROM sessions WHERE owner IS NOT NULL AND owner NOT IN (SELECT id FROM workers)
+         UNION SELECT keeper FROM sessions WHERE keeper IS NOT NULL AND keeper NOT IN (SELECT id FROM workers)
          UNION SELECT owner FROM outbox WHERE owner IS NOT NULL AND owner NOT IN (SELECT id FROM workers)",
         &[],
     )?;
@@ -56,6 +57,13 @@ fn free_orphans(sql: &mut dyn Sql, now: i64) -> Result<bool> {
              RETURNING number",
             params![&owner, now],
         )?;
+        let kept = sql.query(
+            "UPDATE sessions SET keeper = NULL
+             WHERE number IN (SELECT number FROM sessions
+                              WHERE keeper = ?1 AND ?1 NOT IN (SELECT id FROM workers) /*lock or skip*/)
+             RETURNING number",
+            params![&owner],
+        )?;
         let messages = sql.query(
             "UPDATE outbox SET owner = NULL
              WHERE number IN (SELECT number FROM outbox
@@ -63,7 +71,7 @@ fn free_orphans(sql: &mut dyn Sql, now: i64) -> Result<bool> {
              RETURNING number",
             params![&owner],
         )?;
-        freed |= !sessions.is_empty() || !messages.is_empty();
+        freed |= !sessions.is_empty() || !kept.is_empty() || !messages.is_empty();
     }
     if freed {
         sql.wake_others();
@@ -92,9 +100,13 @@ pub(super) fn hand_back(sql: &mut dyn Sql, worker: &str, keep: &[SessionKey]) ->
             sql.wake_others();
         }
     }
-    let messages = "UPDATE outbox SET owner = NULL WHERE owner = ?1 RETURNING number";
-    if sql.first(messages, params![worker])?.is_some() {
-        sql.wake_others();
+    // Waiting for these rows could deadlock with a tree's writer. One that is skipped is freed when the worker is gone.
+    let kept = "UPDATE sessions SET keeper = NULL
+                WHERE number IN (SELECT number FROM sessions WHERE keeper = ?1 /*lock or skip*/) RETURNING number";
+    for freeing in [kept, "UPDATE outbox SET owner = NULL WHERE owner = ?1 RETURNING number"] {
+        if sql.first(freeing, params![worker])?.is_some() {
+            sql.wake_others();
+        }
     }
     Ok(())
 }

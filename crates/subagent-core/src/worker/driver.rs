@@ -231,7 +231,9 @@ impl Driver {
     pub(super) async fn park(&mut self) -> Result<Flow, StoreError> {
         self.lease.set_status(Status::Waiting);
         self.lease.pending.progress = true;
-        let parked = self.lease.release(Release::Park(self.lease.session.deadline())).await?;
+        // Processes and pages cannot move, so their run must come back here.
+        let park = if self.holding_tools().is_some() { Release::Keep } else { Release::Park };
+        let parked = self.lease.release(park(self.lease.session.deadline())).await?;
         if parked {
             self.lease.emit(|| EventKind::Waiting);
             self.free_tools_later();

@@ -175,10 +175,14 @@ impl Driver {
         }
     }
 
-    /// Another process may be the one to end the run, and only this one can free what its tools hold.
+    /// The called tools, if one of them holds something for the run.
+    pub(super) fn holding_tools(&self) -> Option<(RunId, Vec<Arc<dyn Tool>>)> {
+        self.called_tools().filter(|(run, tools)| tools.iter().any(|tool| tool.holds(run)))
+    }
+
+    /// If this worker is taken for dead, another ends the run, and only this one can free what its tools hold.
     pub(super) fn free_tools_later(&mut self) {
-        let held = |(run, tools): &(_, Vec<Arc<dyn Tool>>)| tools.iter().any(|t| t.holds(run));
-        if let Some((run, tools)) = self.called_tools().filter(held).filter(|_| self.used_tools) {
+        if let Some((run, tools)) = self.holding_tools().filter(|_| self.used_tools) {
             let runtime = self.runtime.clone();
             tokio::spawn(async move {
                 let _ = runtime.wait(&run).await;

@@ -56,8 +56,8 @@ fn a_kill_withdraws_a_request_that_waits_for_a_person() {
     let _gateway = serve(&world, &spawn("delete", json!({})));
     approval(&world);
     world.run(&["runs", "kill", &last_run(&world)]).exits(0);
+    assert_eq!(survivors(&world), [""; 0]);
     announced(&world, 1, &["status=\"killed\""]);
-    wait_until(|| survivors(&world).is_empty());
     assert_eq!(logged(&world, "answer"), ["cancelled"]);
     assert_eq!(world.json(&["approvals", "list"]), json!([]));
 }
