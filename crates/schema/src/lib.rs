@@ -1,7 +1,8 @@
 #![doc = include_str!("../README.md")]
 
+mod cost;
+mod graph;
 mod outline;
-mod references;
 
 use jsonschema::error::ValidationErrorKind;
 use serde_json::Value;
@@ -16,6 +17,7 @@ const PROBLEM_CHARS: usize = 300;
 #[derive(Debug)]
 pub struct Schema {
     validator: jsonschema::Validator,
+    parts: Vec<graph::Part>,
     outline: Option<String>,
 }
 
@@ -32,8 +34,8 @@ pub enum SchemaError {
     /// It is too large.
     #[error("is over the limit of 1 MiB")]
     TooLarge,
-    /// Its references lead too deep, or multiply.
-    #[error("has references that nest too deeply or multiply; flatten its `$defs`")]
+    /// Its references lead too deep, loop, or multiply.
+    #[error("has references that nest too deeply, loop or multiply; flatten its `$defs`")]
     TooComplex,
 }
 
@@ -43,11 +45,14 @@ impl Schema {
         if schema.to_string().len() > MAX_SCHEMA_BYTES {
             return Err(SchemaError::TooLarge);
         }
-        if !references::are_bounded(schema) {
+        let parts = graph::parts(schema)
+            .map_err(|error| SchemaError::Reference(shorten(error.to_string())))?;
+        if !cost::is_bounded(&parts) {
             return Err(SchemaError::TooComplex);
         }
         let validator = jsonschema::options().with_retriever(NothingRemote).build(schema);
-        let compiled = validator.map(|validator| Self { validator, outline: outline(schema) });
+        let compiled =
+            validator.map(|validator| Self { validator, parts, outline: outline(schema) });
         compiled.map_err(|error| match error.kind() {
             ValidationErrorKind::Referencing(_) => SchemaError::Reference(describe(&error)),
             _ => SchemaError::Invalid(describe(&error)),
@@ -65,13 +70,19 @@ impl Schema {
     fn value_in(&self, answer: &str) -> Result<Value, String> {
         let value =
             find_json(answer.trim()).map_err(|error| format!("it is not valid JSON: {error}"))?;
+        if self.validator.is_valid(&value) {
+            return Ok(value);
+        }
+        if !cost::can_list_problems(&self.parts, &value) {
+            return Err("it does not fit the schema, and is too large to say where".to_owned());
+        }
         let problems: Vec<_> = self
             .validator
             .iter_errors(&value)
             .take(PROBLEMS_SHOWN)
             .map(|error| describe(&error))
             .collect();
-        if problems.is_empty() { Ok(value) } else { Err(problems.join("; ")) }
+        Err(problems.join("; "))
     }
 }
 
@@ -94,14 +105,13 @@ fn describe(error: &jsonschema::ValidationError<'_>) -> String {
         None if place.is_empty() => place,
         None => format!("at {place}: "),
     };
-    let text = error.to_string();
-    // The library quotes the value first and gives the reason last.
+    place + &shorten(error.to_string())
+}
+
+/// The library quotes the value first and gives the reason last.
+fn shorten(text: String) -> String {
     let cut = text.chars().count().saturating_sub(PROBLEM_CHARS);
-    if cut == 0 {
-        place + &text
-    } else {
-        format!("{place}…{}", text.chars().skip(cut).collect::<String>())
-    }
+    if cut == 0 { text } else { format!("…{}", text.chars().skip(cut).collect::<String>()) }
 }
 
 /// The whole answer, else its code block, else all from its first bracket to its last.
