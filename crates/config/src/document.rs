@@ -68,7 +68,7 @@ impl Loader<'_> {
         if self.chain.len() > MAX_INCLUDE_DEPTH {
             return Err(file_error(path, format!("is over {MAX_INCLUDE_DEPTH} includes deep")));
         }
-        self.seen.insert(real.clone());
+        self.seen.insert(path.into());
         let text = read_text(path)?;
         self.files += 1;
         self.bytes += text.len();

@@ -61,12 +61,16 @@ impl Guard {
     /// Links in their paths are followed now.
     #[must_use]
     pub fn withhold(mut self, files: impl IntoIterator<Item = PathBuf>) -> Self {
-        let real = files.into_iter().map(|file| real_path(&file).unwrap_or(file));
-        self.withheld = self.withheld.iter().cloned().chain(real).collect();
+        let mut paths = self.withheld.to_vec();
+        for file in files {
+            paths.extend(real_path(&file).ok().filter(|real| *real != file));
+            paths.push(file);
+        }
+        self.withheld = paths.into();
         self
     }
 
-    /// The real paths of the files given to [`withhold`](Self::withhold).
+    /// The paths given to [`withhold`](Self::withhold), and those that their links led to.
     pub fn withheld(&self) -> &[PathBuf] {
         &self.withheld
     }

@@ -69,7 +69,7 @@ impl StoreSettings {
             name.push(suffix);
             PathBuf::from(name)
         };
-        ["", "-wal", "-shm", "-journal"].map(beside).into()
+        ["-wal", "-shm", "-journal"].map(beside).into_iter().chain([path.clone()]).collect()
     }
 
     pub(crate) fn label(&self) -> String {

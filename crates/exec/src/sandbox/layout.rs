@@ -22,6 +22,8 @@ pub(super) enum View {
     Hidden(PathBuf),
 }
 
+const WRITABLE: View = View::Host { writable: true };
+
 /// Sorted by path, so a folder is mounted before all that is in it.
 #[derive(Debug, Default)]
 pub(super) struct Layout(pub(super) BTreeMap<PathBuf, View>);
@@ -29,6 +31,13 @@ pub(super) struct Layout(pub(super) BTreeMap<PathBuf, View>);
 impl Layout {
     pub(super) fn set(&mut self, path: impl Into<PathBuf>, view: View) {
         self.0.insert(path.into(), view);
+    }
+
+    /// Makes a folder of a writable mount a mount point, so that it cannot be moved aside.
+    fn pin(&mut self, folder: &Path) {
+        if folder.ancestors().find_map(|above| self.0.get(above)) == Some(&WRITABLE) {
+            self.set(folder, WRITABLE);
+        }
     }
 
     /// Covers each secret that a mount would bring along. A mount that names a credential itself shows it.
@@ -50,6 +59,9 @@ impl Layout {
                 }
             }
         }
+        let hidden = self.0.iter().filter(|(_, view)| matches!(view, View::Hidden(_)));
+        let above = hidden.flat_map(|(path, _)| path.ancestors().skip(1).map(Path::to_owned));
+        above.collect::<Vec<_>>().iter().for_each(|folder| self.pin(folder));
     }
 
     pub(super) fn show_workspace(&mut self, root: &Path, writable: bool, findings: &Findings) {

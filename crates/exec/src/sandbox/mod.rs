@@ -3,6 +3,7 @@
 mod bubblewrap;
 mod host;
 mod layout;
+mod links;
 mod placeholder;
 mod scan;
 
@@ -152,6 +153,7 @@ impl Sandbox {
         let mut placeholders = Vec::new();
         let writable =
             !launch.read_only && placeholder::hold_all(&mut findings, &mut placeholders)?;
+        links::freeze(&self.guard, root, &mut findings)?;
         layout.show_workspace(root, writable, &findings);
 
         environment.insert("HOME".into(), "/tmp/home".into());

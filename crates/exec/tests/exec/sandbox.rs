@@ -197,17 +197,37 @@ async fn mounts_open_more_but_never_the_home_folder() {
 #[tokio::test]
 async fn withheld_files_can_be_neither_read_nor_replaced() {
     let Some(mut project) = Project::sandboxed() else { return };
-    let files = ["conf/agent.json5", "../data/agent.json5"];
+    let files = ["conf/agent.json5", "../data/conf/agent.json5"];
     files.iter().for_each(|file| project.write(file, "kept"));
     let guard = subagent_workspace::Guard::default().withhold(files.map(|file| project.path(file)));
     let data = Mount::writable(project.folder.path().join("data"));
     project.shell = subagent_exec::Shell::builder(guard).mount(data).build();
-    project.succeeds("touch conf/other ../data/other").await;
+    project.succeeds("touch conf/other ../data/conf/other").await;
     for file in files {
         project.fails(&format!("cat {file} || echo new >{file} || rm {file}")).await;
         assert_eq!(project.read(file), "kept");
     }
-    project.fails("mv conf moved").await;
+    project.fails("mv conf moved || mv ../data/conf ../data/moved").await;
+}
+
+#[tokio::test]
+async fn no_link_on_the_way_to_a_withheld_file_can_be_pointed_elsewhere() {
+    let Some(mut project) = Project::sandboxed() else { return };
+    for file in ["../data/agent.json5", "first/src/lib.rs", "second/note"] {
+        project.write(file, "kept");
+    }
+    let links =
+        [("first/agent.json5", "../second/data/agent.json5"), ("second/data", "../../data")];
+    for (link, target) in links {
+        std::os::unix::fs::symlink(target, project.path(link)).unwrap();
+    }
+    let guard = subagent_workspace::Guard::default().withhold([project.path(links[0].0)]);
+    project.shell = subagent_exec::Shell::builder(guard).build();
+    project.succeeds("touch other first/src/other").await;
+    for (link, _) in links {
+        project.fails(&format!("rm {link} || mv $(dirname {link}) aside")).await;
+    }
+    assert_eq!(project.read(links[0].0), "kept");
 }
 
 #[tokio::test]
