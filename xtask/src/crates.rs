@@ -25,8 +25,7 @@ pub(crate) fn crates() -> Result {
         let package = package.ok_or_else(|| format!("the workspace has no {name}"))?;
         let project = scratch.path().join(name);
         write_project(&project, package, besides)?;
-        // The workspace's own versions, so that a new release elsewhere cannot fail the check.
-        fs::copy(workspace.root.join("Cargo.lock"), project.join("Cargo.lock"))?;
+        // With no lock file: a user's project gets the newest versions, and not ours.
         let mut test = workspace.cargo(["test", "--doc"]);
         run(test.current_dir(project).env("CARGO_TARGET_DIR", &workspace.target_directory))?;
     }
