@@ -9,26 +9,12 @@ use subagent_protocol::{Message, Model, ModelRequest, Stop, Tier, ToolResult, To
 
 use crate::skip;
 
-/// The model is tiny and its replies are sampled, so now and then it loses its way.
-const ATTEMPTS: usize = 5;
-
 #[tokio::test]
 async fn the_model_calls_a_tool_and_reports_a_planted_fact() {
     let model = LocalModel::new();
     if !model.is_downloaded() {
         return skip("local model", "its weights are not downloaded; `.ci/install` fetches them");
     }
-    for _ in 0..ATTEMPTS {
-        match read_and_report(&model).await {
-            Ok(()) => return,
-            Err(why) => eprintln!("{why}"),
-        }
-    }
-    panic!("the model lost its way {ATTEMPTS} times");
-}
-
-/// A wrong choice by the model is an error. What our own code promises is asserted in every attempt.
-async fn read_and_report(model: &LocalModel) -> Result<(), String> {
     let path = json!({"type": "string", "description": "A relative path"});
     let read = ToolSpec::new("read", "Read a text file.")
         .parameters(json!({"type": "object", "properties": {"path": path}, "required": ["path"]}));
@@ -49,18 +35,14 @@ async fn read_and_report(model: &LocalModel) -> Result<(), String> {
 
     let mut messages = vec![Message::User("Read notes.txt and tell me the door code.".into())];
     let first = ask(&messages, true).await;
-    let call = first.message.tool_calls().next().cloned();
-    let call = call
-        .filter(|call| call.name == "read" && call.arguments.contains("notes.txt"))
-        .ok_or_else(|| format!("no call that reads the file: {first:?}"))?;
+    let call = first.message.tool_calls().next().expect("a tool call").clone();
+    assert_eq!(call.name, "read");
+    assert!(call.arguments.contains("notes.txt"), "{call:?}");
 
     messages.push(Message::Assistant(first.message));
     messages.push(Message::Tool(ToolResult::ok(call.id, "The door code is 48213.")));
     let second = ask(&messages, false).await;
+    assert!(second.message.text().contains("48213"), "{second:?}");
     assert_eq!(second.stop, Stop::Finished);
     assert!(second.usage.unwrap().cache_read_tokens >= first.usage.unwrap().input_tokens);
-    if !second.message.text().contains("48213") {
-        return Err(format!("the fact was not reported: {second:?}"));
-    }
-    Ok(())
 }

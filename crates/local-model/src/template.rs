@@ -22,6 +22,9 @@ const DEFAULT_SYSTEM: &str =
 
 /// A longer request is not repeated.
 const MAX_GOAL_BYTES: usize = 500;
+/// After this much tool output, a model this small has lost track of what it was asked. After less,
+/// it takes a repeated goal for a new request, and ignores the result in front of it.
+const FORGETS_AFTER_BYTES: usize = 3000;
 
 /// The whole conversation, up to where the model's reply starts.
 pub(crate) fn render(request: &ModelRequest<'_>) -> Vec<Segment> {
@@ -34,17 +37,23 @@ pub(crate) fn render(request: &ModelRequest<'_>) -> Vec<Segment> {
         (system, tools) => prompt.text(system).text("\n\n").tools(tools),
     };
     let mut after_result = false;
+    let mut bytes_since_goal = 0;
     for (index, message) in request.messages.iter().enumerate() {
         match message.as_ref() {
-            Message::User(text) => prompt.next_turn("user").text(text),
+            Message::User(text) => {
+                bytes_since_goal = 0;
+                prompt.next_turn("user").text(text)
+            }
             Message::Assistant(reply) => prompt.next_turn("assistant").reply(reply),
             Message::Tool(result) => {
                 // The results of one reply share a turn.
                 if !after_result {
                     prompt.next_turn("user");
                 }
+                bytes_since_goal += result.content.len();
                 let is_last = index + 1 == request.messages.len();
-                prompt.result(&result.content, is_last.then(|| latest_goal(request)).flatten())
+                let reminds = is_last && bytes_since_goal >= FORGETS_AFTER_BYTES;
+                prompt.result(&result.content, reminds.then(|| latest_goal(request)).flatten())
             }
             _ => continue,
         };
@@ -144,7 +153,6 @@ impl Prompt {
 
     fn result(&mut self, content: &str, goal: Option<&str>) -> &mut Self {
         self.text("\n").control(OpenResponse).text("\n").text(content);
-        // After a page of tool output, a model this small has lost track of what it was asked.
         if let Some(goal) = goal {
             self.text("\n\nThe goal: ").text(goal);
         }
@@ -219,10 +227,26 @@ mod tests {
              <|start_of_role|>user<|end_of_role|>Go<|end_of_text|>\n\
              <|start_of_role|>assistant<|end_of_role|>Looking.\n{call}\n{call}<|end_of_text|>\n\
              <|start_of_role|>user<|end_of_role|>\n<tool_response>\none\n</tool_response>\
-             \n<tool_response>\ntwo\n\nThe goal: Go\n</tool_response><|end_of_text|>\n\
+             \n<tool_response>\ntwo\n</tool_response><|end_of_text|>\n\
              <|start_of_role|>assistant<|end_of_role|>"
         );
         assert_eq!(spell(&render(&ModelRequest::new("Be brief.", &messages))), expected);
+    }
+
+    #[test]
+    fn the_goal_is_repeated_once_and_only_after_much_tool_output() {
+        let goal = || Message::User("Go".into());
+        let result = |bytes| Message::Tool(ToolResult::ok("1", "a".repeat(bytes)));
+        let reminders = |messages: &[Message]| {
+            let messages: Vec<_> = messages.iter().map(Cow::Borrowed).collect();
+            let prompt = spell(&render(&ModelRequest::new("", &messages)));
+            prompt.matches("a\n\nThe goal: Go\n</tool_response>").count()
+        };
+        let much = FORGETS_AFTER_BYTES;
+        assert_eq!(reminders(&[goal(), result(much - 1)]), 0);
+        assert_eq!(reminders(&[goal(), result(much)]), 1);
+        assert_eq!(reminders(&[goal(), result(much), result(1)]), 1);
+        assert_eq!(reminders(&[goal(), result(much), goal(), result(1)]), 0);
     }
 
     #[test]
