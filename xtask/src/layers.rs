@@ -15,8 +15,10 @@ const LAYERS: &[&[&str]] = &[
         "store",
         "schema",
         "process",
+        "typed-tool",
     ],
     &["plan"],
+    &["decision"],
     &[
         "core",
         "providers",
@@ -31,13 +33,13 @@ const LAYERS: &[&[&str]] = &[
         "discord",
     ],
     &["delegation", "telemetry"],
-    &["config", "gateway", "cli"],
+    &["config"],
+    &["batch", "mcp-server", "discord-bot", "gateway"],
+    &["subagent"],
+    &["cli"],
     &["testkit"],
     &["tests", "lab", "xtask"],
 ];
-
-/// The only arrows within a layer.
-const SIDEWAYS: &[(&str, &str)] = &[("cli", "config"), ("gateway", "config"), ("cli", "gateway")];
 
 /// Something that a crate must not know, and the packages that would teach it.
 ///
@@ -59,9 +61,8 @@ const FRONT_END: Topic =
 
 fn must_not_know(name: &str) -> &'static [Topic] {
     match name {
-        "protocol" | "tool-policy" | "sampling" | "prompt" | "announce" | "session" => {
-            &[RUNTIME, HTTP, SQL, FILES, CLOCK, FRONT_END]
-        }
+        "protocol" | "tool-policy" | "sampling" | "prompt" | "announce" | "session"
+        | "decision" => &[RUNTIME, HTTP, SQL, FILES, CLOCK, FRONT_END],
         "workspace" => &[RUNTIME, HTTP, SQL, FRONT_END],
         "profile" => &[SQL, FRONT_END],
         "plan" | "core" => &[HTTP, SQL, CONFIG, FRONT_END],
@@ -98,7 +99,6 @@ pub(crate) fn violations(members: &[Package]) -> Vec<String> {
             if members.iter().any(|member| member.name == *to)
                 && let Some(other_layer) = layer(to)
                 && other_layer >= own_layer
-                && !SIDEWAYS.contains(&(short(from), short(to)))
             {
                 found.push(format!(
                     "{from} (layer {own_layer}) depends on {to} (layer {other_layer}), \
@@ -164,11 +164,11 @@ mod tests {
             check(&graph),
             [
                 "subagent-protocol depends on tokio-util, but must not know an async runtime",
-                &format!("subagent-store (layer 1) depends on subagent-core (layer 3), {down}"),
+                &format!("subagent-store (layer 1) depends on subagent-core (layer 4), {down}"),
                 "subagent-core depends on reqwest, but must not know HTTP",
-                &format!("subagent-tools (layer 3) depends on subagent-core (layer 3), {down}"),
-                &format!("subagent-config (layer 5) depends on subagent-cli (layer 5), {down}"),
-                &format!("subagent-cli (layer 5) depends on subagent-testkit (layer 6), {down}"),
+                &format!("subagent-tools (layer 4) depends on subagent-core (layer 4), {down}"),
+                &format!("subagent-config (layer 6) depends on subagent-cli (layer 9), {down}"),
+                &format!("subagent-cli (layer 9) depends on subagent-testkit (layer 10), {down}"),
                 "subagent-stray has no layer; give it one in xtask/src/layers.rs",
             ]
         );

@@ -2,13 +2,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::workspace::{Workspace, run};
-use crate::{Result, layers, shape};
+use crate::{Result, layers, readmes};
 
 /// Runs every check, the quick ones first, and reports all that failed.
 pub(crate) fn lint() -> Result {
     let workspace = Workspace::read()?;
     let mut problems = layers::violations(&workspace.packages);
-    problems.extend(shape::violations(&workspace)?);
+    problems.extend(readmes::violations(&workspace));
 
     let mut commands = vec![workspace.cargo(["fmt", "--all", "--check"])];
     let mut skipped = Vec::new();

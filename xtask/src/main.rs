@@ -4,7 +4,7 @@ mod crates;
 mod dist;
 mod layers;
 mod lint;
-mod shape;
+mod readmes;
 mod workspace;
 
 use std::ffi::{OsStr, OsString};
