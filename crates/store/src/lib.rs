@@ -23,13 +23,17 @@ pub use outbox::{Delivery, OutboxEntry};
 #[cfg(feature = "postgres")]
 pub use postgres::PostgresStore;
 pub use records::{
-    Admission, NewSession, Post, Pruned, RunKind, RunQuery, RunRecord, SessionRecord, Stop,
+    Admission, NewMessage as Post, NewMessage, NewSession, Pruned, RunKind, RunQuery, RunRecord,
+    SessionRecord, StopOrder as Stop, StopOrder,
 };
 #[cfg(feature = "sqlite")]
 pub use sqlite::SqliteStore;
 pub use subagent_protocol as protocol;
 use subagent_protocol::{BoxFuture, Outgoing, RunId, SessionKey, Spent};
-pub use work::{Backlog, Claim, ClaimRequest, Claimed, Commit, Committed, Letter, Release, RunEnd};
+pub use work::{
+    Backlog, Claim, ClaimRequest, Claimed, Commit, Committed, Release, RunEnd,
+    StoredMessage as Letter, StoredMessage,
+};
 
 /// What a store's methods return.
 pub type StoreFuture<'a, T> = BoxFuture<'a, Result<T, StoreError>>;
@@ -49,15 +53,15 @@ pub trait Store: Send + Sync {
     /// Puts a letter in a session's inbox, and makes the session ready.
     ///
     /// A repeat that opens the same run gives [`Admission::Exists`]. Any other letter has no id, and is delivered again
-    /// unless it [redeems](Post::redeems) a document.
-    fn post(&self, post: Post) -> StoreFuture<'_, Admission>;
+    /// unless it [redeems](NewMessage::redeems) a document.
+    fn post(&self, post: NewMessage) -> StoreFuture<'_, Admission>;
 
     /// Marks the live runs of a session and of all below it as stopping, and returns them.
     ///
     /// From then on none of them can start a child, and a worker can claim them without a slot.
     ///
     /// The session's own run still reports to its requester. No run reports to one that is stopping.
-    fn stop(&self, stop: Stop) -> StoreFuture<'_, Vec<RunId>>;
+    fn stop(&self, stop: StopOrder) -> StoreFuture<'_, Vec<RunId>>;
 
     /// Takes the work that is due.
     fn claim(&self, request: ClaimRequest) -> StoreFuture<'_, Claimed>;
@@ -70,6 +74,18 @@ pub trait Store: Send + Sync {
 
     /// Frees what `worker` holds, but for the claims in `keep`: at shutdown, or after a claim whose reply was lost.
     fn hand_back(&self, worker: &str, keep: Vec<SessionKey>) -> StoreFuture<'_, ()>;
+
+    /// Gives up a claim whose work failed, so that the session is tried again after `delay`.
+    ///
+    /// It counts as a [crash](Claim::crashes). Until the delay is over the session waits on its timer, and still counts
+    /// in [`Backlog::sessions`]. A new message or a new stop order wakes it sooner. If the session is no longer claimed
+    /// at `epoch`, nothing changes.
+    ///
+    /// Returns `false` if the store does not support this. The worker then uses [`Store::hand_back`].
+    fn abandon(&self, session: &SessionKey, epoch: i64, delay: Duration) -> StoreFuture<'_, bool> {
+        let _ = (session, epoch, delay);
+        Box::pin(async { Ok(false) })
+    }
 
     /// Waits until another process may have written since the count was `seen`, and returns the new count. Start at 0.
     fn changed(&self, seen: u64) -> BoxFuture<'_, u64>;

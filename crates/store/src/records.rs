@@ -155,7 +155,7 @@ impl NewSession {
 /// A letter to post.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Post {
+pub struct NewMessage {
     /// The receiver.
     pub session: SessionKey,
     /// The text.
@@ -170,7 +170,7 @@ pub struct Post {
     pub redeems: Option<Document>,
 }
 
-impl Post {
+impl NewMessage {
     /// A letter that is about no run.
     pub fn new(session: SessionKey, body: String) -> Self {
         Self { session, body, run: None, opens: None, max_children: None, redeems: None }
@@ -202,14 +202,14 @@ pub enum Admission {
 /// An order to stop a session's runs and all below them.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Stop {
+pub struct StopOrder {
     /// The session.
     pub session: SessionKey,
     /// The letter that each run gets.
     pub body: String,
 }
 
-impl Stop {
+impl StopOrder {
     /// An order with these fields.
     pub fn new(session: SessionKey, body: String) -> Self {
         Self { session, body }

@@ -20,6 +20,9 @@ pub struct ClaimRequest {
     pub unslotted: bool,
     /// The [`SessionRecord::needs`] that it cannot meet.
     pub unmet: Vec<String>,
+    /// Sessions that the worker cannot read. It does not take them when they are ready or their timer is due, but it
+    /// does take one that has been ordered to stop.
+    pub skip: Vec<SessionKey>,
     /// The channels that it can deliver to.
     pub channels: Vec<String>,
 }
@@ -70,7 +73,7 @@ pub struct Claim {
 /// A letter in an inbox.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Letter {
+pub struct StoredMessage {
     /// Counts up from 1 within a session.
     pub id: i64,
     /// The run that it is for, or from.
@@ -79,7 +82,7 @@ pub struct Letter {
     pub body: String,
 }
 
-impl Letter {
+impl StoredMessage {
     /// The letter `id`.
     pub fn new(id: i64, run: Option<RunId>, body: String) -> Self {
         Self { id, run, body }
@@ -191,7 +194,7 @@ pub struct Committed {
     /// Whether the closing parts took effect.
     pub closed: bool,
     /// The letters after `seen`.
-    pub letters: Vec<Letter>,
+    pub letters: Vec<StoredMessage>,
     /// The live runs that will report to this session. One that is not counted has its letter in the inbox.
     pub live_children: u32,
     /// The store's clock.
@@ -202,7 +205,7 @@ pub struct Committed {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Backlog {
-    /// Sessions that are ready or claimed.
+    /// How many sessions are ready, claimed, or waiting to be tried again after [`abandon`](crate::Store::abandon).
     pub sessions: u64,
     /// Those of them that are claimed.
     pub claimed: u64,

@@ -87,7 +87,8 @@ pub(super) async fn handing_back_is_no_crash(store: &Fixture) -> Checked {
 pub(super) async fn a_session_never_ends_or_parks_past_a_letter(store: &Fixture) -> Checked {
     store.add("a", &[]).await?;
     let [claim] = store.take(["a"]).await?;
-    let steer = Post { run: Some("a".into()), ..Post::new("a".into(), "turn left".into()) };
+    let steer =
+        NewMessage { run: Some("a".into()), ..NewMessage::new("a".into(), "turn left".into()) };
     assert_eq!(store.post(steer.clone()).await?, Admission::Accepted);
 
     let refused = Arc::new(Commit { entries: vec!["reply".into()], ..ending(&claim) });
@@ -105,7 +106,10 @@ pub(super) async fn a_session_never_ends_or_parks_past_a_letter(store: &Fixture)
             .closed
     );
     assert_eq!(store.post(steer).await?, Admission::RunOver);
-    assert_eq!(store.post(Post::new("nobody".into(), String::new())).await?, Admission::NoSession);
+    assert_eq!(
+        store.post(NewMessage::new("nobody".into(), String::new())).await?,
+        Admission::NoSession
+    );
     assert_eq!(store.backlog(None).await?, Backlog::default());
     Ok(())
 }
@@ -132,7 +136,7 @@ pub(super) async fn a_kept_session_waits_for_its_worker_while_that_lives(
         assert!(
             store.step(claim, |commit| commit.release = Some(Release::Keep(None))).await?.closed
         );
-        store.post(Post::new(claim.session.key.clone(), "wake".into())).await
+        store.post(NewMessage::new(claim.session.key.clone(), "wake".into())).await
     };
     let by_another = async || {
         store.heartbeat("other", LEASE).await?;
@@ -142,7 +146,7 @@ pub(super) async fn a_kept_session_waits_for_its_worker_while_that_lives(
     store.add("a", &[]).await?;
     let [claim] = store.take(["a"]).await?;
     keep(&claim).await?;
-    store.stop(Stop::new("a".into(), "stop".into())).await?;
+    store.stop(StopOrder::new("a".into(), "stop".into())).await?;
     assert!(by_another().await?.is_empty());
     let [claim] = store.take(["a"]).await?;
 

@@ -5,6 +5,7 @@ mod leases;
 mod pruning;
 mod races;
 mod records;
+mod retries;
 mod trees;
 
 use std::sync::Arc;
@@ -31,6 +32,10 @@ pub async fn run(mut new_store: impl AsyncFnMut() -> Arc<dyn Store>) -> Result<(
         leases::a_session_never_ends_or_parks_past_a_letter,
         leases::a_timer_wakes_a_parked_session_without_a_slot,
         leases::a_kept_session_waits_for_its_worker_while_that_lives,
+        retries::a_skipped_session_is_taken_only_to_be_stopped,
+        retries::an_abandoned_claim_is_a_crash_and_is_tried_again_when_due,
+        retries::an_abandoned_session_waits_for_its_delay_or_a_message,
+        retries::any_worker_can_stop_an_abandoned_session_once_it_is_due,
         trees::an_outcome_reaches_the_requester_once,
         trees::the_child_limit_is_checked_at_admission,
         trees::a_budget_is_checked_at_admission_and_charged_once,

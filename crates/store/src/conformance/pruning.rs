@@ -51,7 +51,9 @@ pub(super) async fn a_session_goes_with_its_last_run(store: &Fixture) -> Checked
     let [first] = store.take(["a"]).await?;
     store.finish(&first).await?;
     let second = RunRecord::new("second".into(), &first.session);
-    store.post(Post { opens: Some(second), ..Post::new("a".into(), "more".into()) }).await?;
+    store
+        .post(NewMessage { opens: Some(second), ..NewMessage::new("a".into(), "more".into()) })
+        .await?;
     assert_eq!(prune(store).await?, (1, vec![]));
     assert_eq!(store.ids(|_| {}).await?, ["second"]);
 

@@ -87,7 +87,7 @@ pub(super) async fn no_spawn_escapes_a_stop(store: &Fixture) -> Checked {
     for round in 0..ROUNDS {
         let (parent, late) = (format!("parent {round}"), format!("late {round}"));
         store.add(&parent, &[]).await?;
-        let stop = Stop::new(parent.as_str().into(), "stop".into());
+        let stop = StopOrder::new(parent.as_str().into(), "stop".into());
         let (admission, stopped) =
             try_join(store.create(child(&late, &[&parent])), store.stop(stop)).await?;
         let was_stopped = stopped.contains(&late.as_str().into());
@@ -119,11 +119,11 @@ pub(super) async fn a_document_is_redeemed_once(store: &Fixture) -> Checked {
         let ticket = Document::new("tickets", &name, "one answer");
         store.add(&name, &[]).await?;
         store.edit_documents(vec![DocumentEdit::Put(ticket.clone())]).await?;
-        let answer = |body: &str| Post {
+        let answer = |body: &str| NewMessage {
             redeems: Some(ticket.clone()),
-            ..Post::new(name.as_str().into(), body.into())
+            ..NewMessage::new(name.as_str().into(), body.into())
         };
-        let late = Post { run: Some("over".into()), ..answer("late") };
+        let late = NewMessage { run: Some("over".into()), ..answer("late") };
         assert_eq!(store.post(late).await?, Admission::RunOver);
         let first = match try_join(store.post(answer("yes")), store.post(answer("no"))).await? {
             (Admission::Accepted, Admission::NoDocument) => "yes",

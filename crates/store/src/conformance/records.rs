@@ -118,7 +118,10 @@ pub(super) async fn any_text_is_kept_and_any_key_can_be_looked_up(store: &Fixtur
     store.add("a", &[]).await?;
     assert_eq!(store.session(&"a\0".into()).await?, None);
     assert!(store.ids(|query| query.id_prefix = Some("a\0".into())).await?.is_empty());
-    assert_eq!(store.post(Post::new("a\0".into(), String::new())).await?, Admission::NoSession);
+    assert_eq!(
+        store.post(NewMessage::new("a\0".into(), String::new())).await?,
+        Admission::NoSession
+    );
     assert!(!store.settle("\0", Delivery::Sent).await?);
     Ok(())
 }

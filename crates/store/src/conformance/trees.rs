@@ -17,7 +17,7 @@ pub(super) async fn an_outcome_reaches_the_requester_once(store: &Fixture) -> Ch
     let [woken] = store.take(["parent"]).await?;
     assert_eq!(
         woken.state.letters,
-        [Letter { id: 1, run: Some("child".into()), body: "child is done".into() }]
+        [StoredMessage { id: 1, run: Some("child".into()), body: "child is done".into() }]
     );
     assert_eq!(woken.state.live_children, 0);
     store
@@ -47,7 +47,7 @@ pub(super) async fn a_stop_cascades_and_refuses_new_children(store: &Fixture) ->
     store.add("middle", &["top"]).await?;
     store.add("leaf", &["top", "middle"]).await?;
     store.add("sibling", &["top"]).await?;
-    let mut stopped = store.stop(Stop::new("middle".into(), "stop".into())).await?;
+    let mut stopped = store.stop(StopOrder::new("middle".into(), "stop".into())).await?;
     stopped.sort();
     assert_eq!(stopped, ["leaf".into(), "middle".into()]);
     assert_eq!(store.create(child("late", &["top", "middle"])).await?, Admission::RunOver);
@@ -92,7 +92,7 @@ pub(super) async fn a_child_session_has_one_live_run(store: &Fixture) -> Checked
     store.add("a", &[]).await?;
     let [claim] = store.take(["a"]).await?;
     let second = RunRecord::new("second".into(), &claim.session);
-    let send = Post { opens: Some(second), ..Post::new("a".into(), "more".into()) };
+    let send = NewMessage { opens: Some(second), ..NewMessage::new("a".into(), "more".into()) };
     assert_eq!(store.post(send.clone()).await?, Admission::Busy);
     store.finish(&claim).await?;
     assert_eq!(store.post(send.clone()).await?, Admission::Accepted);
@@ -100,7 +100,7 @@ pub(super) async fn a_child_session_has_one_live_run(store: &Fixture) -> Checked
     let [again] = store.take(["a"]).await?;
     assert_eq!(
         again.state.letters,
-        [Letter { id: 1, run: Some("second".into()), body: "more".into() }]
+        [StoredMessage { id: 1, run: Some("second".into()), body: "more".into() }]
     );
     Ok(())
 }

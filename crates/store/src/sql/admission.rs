@@ -4,7 +4,9 @@ use subagent_protocol::{Account, Budget, RunId, Spent, Usage};
 
 use super::connection::{Result, Sql, params};
 use super::{accounts, documents, inbox, queries};
-use crate::{Admission, DocumentEdit, NewSession, Post, RunKind, RunRecord, SessionRecord, Stop};
+use crate::{
+    Admission, DocumentEdit, NewMessage, NewSession, RunKind, RunRecord, SessionRecord, StopOrder,
+};
 
 pub(super) fn create(sql: &mut dyn Sql, new: &NewSession) -> Result<Admission> {
     let session = &new.session;
@@ -42,7 +44,7 @@ pub(super) fn create(sql: &mut dyn Sql, new: &NewSession) -> Result<Admission> {
     Ok(Admission::Accepted)
 }
 
-pub(super) fn post(sql: &mut dyn Sql, post: &Post) -> Result<Admission> {
+pub(super) fn post(sql: &mut dyn Sql, post: &NewMessage) -> Result<Admission> {
     let Some((number, session)) = queries::session(sql, &post.session)? else {
         return Ok(Admission::NoSession);
     };
@@ -89,7 +91,7 @@ pub(super) fn post(sql: &mut dyn Sql, post: &Post) -> Result<Admission> {
     Ok(Admission::Accepted)
 }
 
-pub(super) fn stop(sql: &mut dyn Sql, stop: &Stop) -> Result<Vec<RunId>> {
+pub(super) fn stop(sql: &mut dyn Sql, stop: &StopOrder) -> Result<Vec<RunId>> {
     let Some((_, target)) = queries::session(sql, &stop.session)? else {
         return Ok(Vec::new());
     };

@@ -1,3 +1,5 @@
+use subagent_protocol::SessionKey;
+
 use super::connection::{Result, Row, Sql, name_list, params};
 use super::{inbox, outbox, queries, workers};
 use crate::{Claim, ClaimRequest, Claimed, SessionRecord};
@@ -5,40 +7,50 @@ use crate::{Claim, ClaimRequest, Claimed, SessionRecord};
 /// Bounds one claim of the work that needs no slot. The rest is due at once.
 const UNSLOTTED_BATCH: i64 = 256;
 
-const TIMED: &str = "SELECT number FROM sessions
+/// Sessions whose timer is due. A stop order sets the timer to 0, and abandoning the session then moves it.
+const TIMED: &str = "SELECT number FROM sessions s
     WHERE wake_at IS NOT NULL AND wake_at <= ?1 AND owner IS NULL AND (keeper IS NULL OR keeper = ?5)
-      AND (wake_at = 0 OR ((?2 IS NULL OR scope = ?2) AND (?4 = '' OR replace(record, ?4, '') <> record)))
+      AND (wake_at = 0
+           OR (?6 = 1 AND (?2 IS NULL OR scope = ?2) AND (?4 = '' OR replace(record, ?4, '') <> record)
+               AND replace(?7, '|' || key || '|', '') = ?7)
+           OR (SELECT COUNT(*) FROM runs r WHERE r.session = s.number AND r.stopping = 1) > 0)
     ORDER BY wake_at LIMIT ?3 /*lock or skip*/";
 
 const READY: &str = "SELECT number FROM sessions
     WHERE ready_at IS NOT NULL AND owner IS NULL AND is_child = ?1 AND (?2 IS NULL OR scope = ?2)
       AND replace(?3, '|' || needs || '|', '') = ?3 AND (?5 = '' OR replace(record, ?5, '') <> record)
-      AND (keeper IS NULL OR keeper = ?6)
+      AND (keeper IS NULL OR keeper = ?6) AND replace(?7, '|' || key || '|', '') = ?7
     ORDER BY ready_at, number LIMIT ?4 /*lock or skip*/";
 
 pub(super) fn claim(sql: &mut dyn Sql, request: &ClaimRequest) -> Result<Claimed> {
     let worker = &request.worker;
     workers::serialise_on(sql, worker)?;
     let now = sql.now()?;
-    let (scope, unmet) = (request.scope.as_ref(), name_list(&request.unmet));
+    let scope = request.scope.as_ref();
+    let unmet = name_list(request.unmet.iter().map(String::as_str));
+    let skip = name_list(request.skip.iter().map(SessionKey::as_str));
     // A session's record holds its own key and those above it, as JSON strings.
     let subtree = request.subtree.as_ref().map(serde_json::to_string).transpose()?;
     let subtree = subtree.unwrap_or_default();
     let mut claimed = Claimed::default();
 
-    let timers_until = if request.unslotted { now } else { 0 };
-    let timed =
-        sql.query(TIMED, params![timers_until, scope, UNSLOTTED_BATCH, &subtree, worker])?;
+    let timed = sql.query(
+        TIMED,
+        params![now, scope, UNSLOTTED_BATCH, &subtree, worker, request.unslotted, &skip],
+    )?;
     take(sql, request, timed, false, &mut claimed)?;
     if request.unslotted {
-        let top_level =
-            sql.query(READY, params![false, scope, &unmet, UNSLOTTED_BATCH, &subtree, worker])?;
+        let top_level = sql.query(
+            READY,
+            params![false, scope, &unmet, UNSLOTTED_BATCH, &subtree, worker, &skip],
+        )?;
         take(sql, request, top_level, false, &mut claimed)?;
     }
     let more_is_due = claimed.sessions.len() as i64 >= UNSLOTTED_BATCH;
     if request.slots > 0 {
         let slots = i64::try_from(request.slots).unwrap_or(i64::MAX);
-        let children = sql.query(READY, params![true, scope, &unmet, slots, &subtree, worker])?;
+        let children =
+            sql.query(READY, params![true, scope, &unmet, slots, &subtree, worker, &skip])?;
         take(sql, request, children, true, &mut claimed)?;
     }
 

@@ -22,7 +22,7 @@ impl<T, F: Fn(&mut dyn Sql) -> Result<T> + Send + 'static> Transaction<T> for F 
 /// - A transaction takes its one name before any row, and the rows of children before those of their ancestors.
 /// - Claims, heartbeats and pruning skip the sessions that others have locked.
 ///
-/// `+ 0` on a column keeps a planner off that column's index.
+/// `+ 0` or `|| ''` on a column keeps a planner off that column's index.
 pub(crate) trait Sql {
     /// The statement may only be sent on its way: its failure then fails a later call, or the commit.
     fn execute(&mut self, statement: &str, params: &[Param<'_>]) -> Result<()>;
@@ -150,6 +150,6 @@ fn wrong_column(expected: &str) -> StoreError {
 }
 
 /// Packs names into one parameter. `replace(list, '|' || name || '|', '') <> list` tests for one in any dialect.
-pub(crate) fn name_list(names: &[String]) -> String {
-    names.iter().flat_map(|name| ["|", name, "|"]).collect()
+pub(crate) fn name_list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    names.into_iter().flat_map(|name| ["|", name, "|"]).collect()
 }

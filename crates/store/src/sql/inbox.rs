@@ -1,7 +1,7 @@
 use subagent_protocol::{RunId, SessionKey};
 
 use super::connection::{Result, Sql, params};
-use crate::{Committed, Letter};
+use crate::{Committed, StoredMessage};
 
 /// Adds a letter and makes its receiver ready. The caller has serialised on the tree.
 pub(super) fn deliver(
@@ -27,12 +27,12 @@ pub(super) fn deliver(
 }
 
 /// Takes a letter out of an inbox.
-pub(super) fn remove(sql: &mut dyn Sql, session: i64, id: i64) -> Result<Option<Letter>> {
+pub(super) fn remove(sql: &mut dyn Sql, session: i64, id: i64) -> Result<Option<StoredMessage>> {
     let row = sql.first(
         "DELETE FROM inbox WHERE session = ?1 AND id = ?2 RETURNING run, body",
         params![session, id],
     )?;
-    row.map(|mut row| Ok(Letter::new(id, row.maybe_text()?.map(RunId::from), row.text()?)))
+    row.map(|mut row| Ok(StoredMessage::new(id, row.maybe_text()?.map(RunId::from), row.text()?)))
         .transpose()
 }
 
@@ -52,7 +52,9 @@ pub(super) fn state(
     };
     let letters = rows
         .into_iter()
-        .map(|mut row| Ok(Letter::new(row.int()?, row.maybe_text()?.map(RunId::from), row.text()?)))
+        .map(|mut row| {
+            Ok(StoredMessage::new(row.int()?, row.maybe_text()?.map(RunId::from), row.text()?))
+        })
         .collect::<Result<_>>()?;
     let live_children =
         sql.number("SELECT COUNT(*) FROM runs WHERE report_to = ?1", params![key])?;

@@ -49,11 +49,11 @@ impl<B: Backend> Store for B {
         self.write(move |sql: &mut dyn Sql| admission::create(sql, &session))
     }
 
-    fn post(&self, post: Post) -> StoreFuture<'_, Admission> {
+    fn post(&self, post: NewMessage) -> StoreFuture<'_, Admission> {
         self.write(move |sql: &mut dyn Sql| admission::post(sql, &post))
     }
 
-    fn stop(&self, stop: Stop) -> StoreFuture<'_, Vec<RunId>> {
+    fn stop(&self, stop: StopOrder) -> StoreFuture<'_, Vec<RunId>> {
         self.write(move |sql: &mut dyn Sql| admission::stop(sql, &stop))
     }
 
@@ -75,6 +75,14 @@ impl<B: Backend> Store for B {
     fn hand_back(&self, worker: &str, keep: Vec<SessionKey>) -> StoreFuture<'_, ()> {
         let worker = worker.to_owned();
         self.write(move |sql: &mut dyn Sql| workers::hand_back(sql, &worker, &keep))
+    }
+
+    fn abandon(&self, session: &SessionKey, epoch: i64, delay: Duration) -> StoreFuture<'_, bool> {
+        let session = session.clone();
+        self.write(move |sql: &mut dyn Sql| {
+            workers::abandon(sql, &session, epoch, delay)?;
+            Ok(true)
+        })
     }
 
     fn changed(&self, seen: u64) -> BoxFuture<'_, u64> {

@@ -33,7 +33,7 @@ pub(super) fn take(sql: &mut dyn Sql, request: &ClaimRequest) -> Result<Vec<Outb
                AND owner IS NULL AND due_at <= ?2 AND (?3 IS NULL OR scope = ?3)
                AND replace(?4, '|' || channel || '|', '') <> ?4 /*lock or skip*/)
          RETURNING message, attempts, due_at, error",
-        params![&request.worker, now, request.scope.as_ref(), &name_list(&request.channels)],
+        params![&request.worker, now, request.scope.as_ref(), &name_list(request.channels.iter().map(String::as_str))],
     )?;
     rows.into_iter().map(entry).collect()
 }

@@ -72,9 +72,11 @@ fn calls(round: usize) -> Vec<(&'static str, Call)> {
     session.lineage.push("main".into());
     let mut run = RunRecord::new(name.as_str().into(), &session);
     run.requester = Some("main".into());
-    let steer =
-        Post { run: Some(run.id().clone()), ..Post::new(session.key.clone(), "left".into()) };
-    let stop = Stop::new(session.key.clone(), "stop".into());
+    let steer = NewMessage {
+        run: Some(run.id().clone()),
+        ..NewMessage::new(session.key.clone(), "left".into())
+    };
+    let stop = StopOrder::new(session.key.clone(), "stop".into());
     let mut end = RunEnd { archive_after_ms: Some(0), ..RunEnd::default() };
     (end.result.run_id, end.result.status) = (run.id().clone(), Status::Success);
     let ending = Commit {
@@ -84,7 +86,7 @@ fn calls(round: usize) -> Vec<(&'static str, Call)> {
         outgoing: vec![Outgoing::new(&name, Route::new("chat", "me"), "hello")],
         end: Some(end),
         release: Some(Release::Park(None)),
-        ..Commit::first_of(&Claim { session: session.clone(), epoch: 3, ..Claim::default() })
+        ..Commit::first_of(&Claim { session: session.clone(), epoch: 5, ..Claim::default() })
     };
     let new =
         NewSession { max_children: Some(5), ..NewSession::new(session, Some(run), vec![name]) };
@@ -93,6 +95,7 @@ fn calls(round: usize) -> Vec<(&'static str, Call)> {
             ClaimRequest { channels: vec!["chat".into()], ..ClaimRequest::new(worker, 8) };
         call(move |sql| claim::claim(sql, &request))
     };
+    let key = new.session.key.clone();
     let recent = |query: &mut RunQuery| query.recent_ms = Some(600_000);
     vec![
         ("create", call(move |sql| admission::create(sql, &new))),
@@ -101,6 +104,14 @@ fn calls(round: usize) -> Vec<(&'static str, Call)> {
         ("post", call(move |sql| admission::post(sql, &steer))),
         ("stop", call(move |sql| admission::stop(sql, &stop))),
         ("claim a stopping run", claim_as("worker")),
+        ("abandon", call(move |sql| workers::abandon(sql, &key, 3, Duration::ZERO))),
+        (
+            "claim an abandoned run that is stopping",
+            call(|sql| {
+                let request = ClaimRequest { unslotted: false, ..ClaimRequest::new("worker", 0) };
+                claim::claim(sql, &request)
+            }),
+        ),
         ("backlog", call(|sql| queries::backlog(sql, None))),
         ("backlog of a scope", call(|sql| queries::backlog(sql, Some("old")))),
         (

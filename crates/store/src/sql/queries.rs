@@ -112,15 +112,20 @@ pub(super) fn backlog(sql: &mut dyn Sql, scope: Option<&str>) -> Result<Backlog>
         "SELECT (SELECT COUNT(*) FROM sessions WHERE owner IS NOT NULL AND (?1 IS NULL OR scope = ?1)),
                 (SELECT COUNT(*) FROM sessions
                  WHERE ready_at IS NOT NULL AND owner IS NULL AND (?1 IS NULL OR scope = ?1)),
+                (SELECT COUNT(*) FROM sessions
+                 WHERE wake_at IS NOT NULL AND last_commit = 0 AND ready_at IS NULL AND owner IS NULL
+                   AND (?1 IS NULL OR scope = ?1)),
                 (SELECT COUNT(*) FROM runs r WHERE COALESCE(r.ended_at, 0) = 0
                  AND (?1 IS NULL OR (SELECT scope FROM sessions s WHERE s.number = r.session) = ?1)),
                 (SELECT COUNT(*) FROM outbox WHERE due_at IS NOT NULL AND (?1 IS NULL OR scope = ?1))",
         params![scope],
     )?;
     let Some(mut row) = row else { return Ok(Backlog::default()) };
-    let (claimed, ready) = (u64::from(row.count()?), u64::from(row.count()?));
+    let claimed = u64::from(row.count()?);
+    let ready = u64::from(row.count()?);
+    let abandoned = u64::from(row.count()?);
     Ok(Backlog {
-        sessions: claimed + ready,
+        sessions: claimed + ready + abandoned,
         claimed,
         runs: row.count()?.into(),
         messages: row.count()?.into(),

@@ -11,7 +11,7 @@ use super::connection::{Result, Sql, params};
 pub(super) fn heartbeat(sql: &mut dyn Sql, worker: &str, lease: Duration) -> Result<bool> {
     sql.show_presence(worker, lease)?;
     let now = sql.now()?;
-    let lease = lease.as_millis().try_into().unwrap_or(i64::MAX);
+    let lease = millis(lease);
     let wanted = now.saturating_add(lease);
     let (mut is_fresh, mut dead) = (false, Vec::new());
     for mut row in sql.query("SELECT id, alive_until FROM workers", &[])? {
@@ -109,4 +109,28 @@ pub(super) fn hand_back(sql: &mut dyn Sql, worker: &str, keep: &[SessionKey]) ->
         }
     }
     Ok(())
+}
+
+/// A commit that parks a session leaves `last_commit` above 0, so 0 is how the backlog tells this timer from others.
+pub(super) fn abandon(
+    sql: &mut dyn Sql,
+    session: &SessionKey,
+    epoch: i64,
+    delay: Duration,
+) -> Result<()> {
+    let due_at = sql.now()?.saturating_add(millis(delay));
+    let freed = sql.first(
+        "UPDATE sessions SET owner = NULL, epoch = epoch + 1, crashes = crashes + 1, last_commit = 0,
+             ready_at = NULL, wake_at = ?3
+         WHERE key = ?1 AND epoch = ?2 AND owner || '' IS NOT NULL RETURNING number",
+        params![session, epoch, due_at],
+    )?;
+    if freed.is_some() {
+        sql.wake_others();
+    }
+    Ok(())
+}
+
+fn millis(duration: Duration) -> i64 {
+    duration.as_millis().try_into().unwrap_or(i64::MAX)
 }

@@ -22,6 +22,13 @@ async fn the_memory_store_conforms() {
     conformance::run(async || Arc::new(SqliteStore::in_memory().unwrap()) as _).await.unwrap();
 }
 
+/// The conformance suite excuses a store that does not. Every backend shares this answer.
+#[tokio::test]
+async fn our_stores_support_abandoning() {
+    let store = SqliteStore::in_memory().unwrap();
+    assert_eq!(store.abandon(&"nobody".into(), 1, Duration::ZERO).await, Ok(true));
+}
+
 #[tokio::test]
 async fn the_file_store_conforms() {
     let folder = tempfile::tempdir().unwrap();
