@@ -9,7 +9,7 @@ use subagent_schema::outline;
 use subagent_workspace::{Guard, Problem};
 
 use crate::planner::unblocked;
-use crate::{Agent, Frozen, PlanError, Planner, Profiles, Spawn};
+use crate::{Agent, Permissions, PlanError, Planner, Profiles, Spawn};
 
 const DEFAULT_ROLE: &str = "You are a capable assistant who works alone on one task.";
 
@@ -78,7 +78,7 @@ impl Brief {
     }
 
     /// The child's first user message.
-    pub(crate) fn render(&self, agent: &Agent, spawn: &Spawn, frozen: &Frozen) -> String {
+    pub(crate) fn render(&self, agent: &Agent, spawn: &Spawn, frozen: &Permissions) -> String {
         let task = &spawn.task;
         let role =
             self.profile.as_ref().map(|profile| &profile.content).or(task.instructions.as_ref());

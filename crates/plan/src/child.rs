@@ -15,9 +15,9 @@ use crate::brief::Brief;
 use crate::grant::ceiling;
 use crate::models::Wish;
 use crate::planner::unblocked;
-use crate::records::{opening, run_record, session_record};
+use crate::records::{run_header, run_record, session_record};
 use crate::safeguards::check_schema;
-use crate::{Agent, Frozen, PlanError, Planner, Requester, SandboxMode, Spawn};
+use crate::{Agent, Permissions, PlanError, Planner, Requester, SandboxMode, Spawn};
 
 const MAX_FORK_TOKENS: u64 = 100_000;
 
@@ -133,7 +133,7 @@ impl Planner {
         asking.open_account(&mut run, task.budget, orchestrator);
         self.check_prices(&run, &setup.models)?;
         let start =
-            [Entry::Open(opening(&run)), Entry::input(Source::Goal, self.secrets.mask(&prompt))];
+            [Entry::Open(run_header(&run)), Entry::input(Source::Goal, self.secrets.mask(&prompt))];
         let entries = std::iter::once(Entry::Setup(frozen.into_setup(setup)?))
             .chain(inheritance)
             .chain(start);
@@ -151,8 +151,8 @@ impl Planner {
         requester: Option<Requester<'_>>,
         grant: Grant,
         workspace: Arc<Path>,
-    ) -> Frozen {
-        Frozen {
+    ) -> Permissions {
+        Permissions {
             grant,
             workspace,
             checkout: None,
@@ -175,7 +175,7 @@ impl Planner {
     /// Moves a child into a worktree of its own.
     pub(crate) async fn isolate(
         &self,
-        frozen: &mut Frozen,
+        frozen: &mut Permissions,
         session: &str,
     ) -> Result<(), PlanError> {
         let checkout = self.plan_worktree(&frozen.workspace, session).await?;

@@ -6,7 +6,7 @@ use subagent_store::RunRecord;
 use subagent_tool_policy::{Grant, Layer, Policy};
 
 use crate::child::forbidden;
-use crate::{Frozen, PlanError, Planner, Requester};
+use crate::{Permissions, PlanError, Planner, Requester};
 
 impl Planner {
     /// Refuses to let `requester` steer or send to the `child` of `run`, if it could not start such a child today.
@@ -14,7 +14,7 @@ impl Planner {
         &self,
         requester: Requester<'_>,
         run: &RunRecord,
-        child: &Frozen,
+        child: &Permissions,
     ) -> Result<(), PlanError> {
         let agent = &requester.record.agent;
         if self.bridge(&run.result.model).is_some() {

@@ -11,7 +11,7 @@ use subagent_store::NewSession;
 use subagent_tool_policy::{Layer, Policy};
 
 use crate::child::{check_depth, check_folder, forbidden, milliseconds, needs};
-use crate::records::{opening, run_record, session_record};
+use crate::records::{run_header, run_record, session_record};
 use crate::safeguards::check_schema;
 use crate::{Agent, PlanError, Planner, Requester, SandboxMode, Spawn};
 
@@ -137,7 +137,7 @@ impl Planner {
         }
         let entries = [
             Entry::Setup(frozen.into_setup(setup)?),
-            Entry::Open(opening(&run)),
+            Entry::Open(run_header(&run)),
             Entry::input(Source::Goal, self.secrets.mask(&prompt(task))),
         ];
         let mut new =

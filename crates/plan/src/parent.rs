@@ -12,8 +12,9 @@ use subagent_tool_policy::Layer;
 use crate::brief::PromptFiles;
 use crate::child::needs;
 use crate::models::Wish;
+use crate::permissions::LOADER_SET;
 use crate::planner::unblocked;
-use crate::{Frozen, PlanError, Planner, Profiles, SandboxMode};
+use crate::{Permissions, PlanError, Planner, Profiles, SandboxMode};
 
 const MAX_NAME_CHARS: usize = 128;
 
@@ -99,7 +100,7 @@ impl Planner {
         }
         if unloaded.is_empty() {
             // With nothing to load, the tools that load are not worth their place in the context.
-            unloaded.push("toolset".to_owned());
+            unloaded.push(LOADER_SET.to_owned());
         }
 
         let mut setup = Setup::new(Role::TopLevel, "", self.secrets.mask(&prompt.render()));
@@ -107,7 +108,7 @@ impl Planner {
         setup.tier = agent.subagents.temperature_tier;
         setup.thinking = conversation.thinking.or(agent.thinking);
         setup.max_iterations = agent.max_turn_iterations;
-        let frozen = Frozen {
+        let frozen = Permissions {
             grant,
             workspace: agent.workspace.as_path().into(),
             sandboxed: agent.sandbox == SandboxMode::All,

@@ -8,10 +8,14 @@ use subagent_session::{Session, Setup};
 use subagent_store::{SessionRecord, StoreError};
 use subagent_tool_policy::Grant;
 
+/// The set of the tools that load other sets. A session with nothing to load has it as its only unloaded set, which
+/// hides those tools.
+pub(crate) const LOADER_SET: &str = "toolset";
+
 /// What a session may do, and on whose terms. It is stored with the session's [`Setup`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Frozen {
+pub struct Permissions {
     /// Its tools.
     pub grant: Grant,
     /// The folder that they are confined to.
@@ -46,7 +50,7 @@ pub struct Frozen {
     pub profile: Option<Box<serde_json::value::RawValue>>,
 }
 
-impl Frozen {
+impl Permissions {
     /// Reads what is frozen in `setup`.
     pub fn of(setup: &Setup) -> Result<Self, StoreError> {
         Ok(serde_json::from_str(setup.frozen.get())?)
@@ -56,6 +60,33 @@ impl Frozen {
     pub fn into_setup(self, mut setup: Setup) -> Result<Setup, StoreError> {
         setup.frozen = serde_json::value::to_raw_value(&self)?;
         Ok(setup)
+    }
+
+    /// These permissions, with no right that `other` lacks.
+    ///
+    /// The grant is [what both allow](Grant::narrowed_by). The result is sandboxed if either is, and attended only if
+    /// both are. All else comes from `self`.
+    #[must_use]
+    pub fn narrowed_by(&self, other: &Permissions) -> Permissions {
+        Permissions {
+            grant: self.grant.narrowed_by(&other.grant),
+            sandboxed: self.sandboxed || other.sandboxed,
+            requires_sandbox: self.requires_sandbox || other.requires_sandbox,
+            attended: self.attended && other.attended,
+            ..self.clone()
+        }
+    }
+
+    /// Marks as loaded the tool sets that were loaded under `before`, the session's earlier permissions.
+    pub fn keep_loaded_sets(&mut self, before: &Permissions) {
+        if self.has_nothing_to_load() || before.has_nothing_to_load() {
+            return;
+        }
+        self.unloaded.retain(|set| before.unloaded.contains(set));
+    }
+
+    fn has_nothing_to_load(&self) -> bool {
+        self.unloaded == [LOADER_SET]
     }
 }
 
@@ -68,14 +99,14 @@ pub struct Requester<'a> {
     /// Its settings and transcript.
     pub session: &'a Session,
     /// Its grant, which is the child's ceiling.
-    pub frozen: &'a Frozen,
+    pub frozen: &'a Permissions,
     /// The run and the id of the tool call that ask. `None` when a person asks in its name.
     pub call: Option<(&'a RunId, &'a str)>,
 }
 
 impl<'a> Requester<'a> {
     /// A session in whose name a person asks.
-    pub fn new(record: &'a SessionRecord, session: &'a Session, frozen: &'a Frozen) -> Self {
+    pub fn new(record: &'a SessionRecord, session: &'a Session, frozen: &'a Permissions) -> Self {
         Self { record, session, frozen, call: None }
     }
 

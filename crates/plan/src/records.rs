@@ -75,7 +75,7 @@ impl Requester<'_> {
 }
 
 /// What a session's journal needs to know of a run.
-pub fn opening(run: &RunRecord) -> Opening {
+pub fn run_header(run: &RunRecord) -> Opening {
     let mut opening = Opening::new(run.id().clone(), &run.result.title);
     opening.slug.clone_from(&run.result.slug);
     opening.background = run.kind == RunKind::Background;

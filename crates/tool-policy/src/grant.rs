@@ -47,6 +47,36 @@ impl Grant {
         self.read_only
     }
 
+    /// What both grants allow.
+    ///
+    /// A tool needs approval, and the result is read-only, if either grant says so. The rules of
+    /// both bind the descendants, so a child gets no more than it would under either grant. (With
+    /// [`Policy::across`](crate::Policy::across), that takes an allow list among the child's own
+    /// layers, which the [presets](crate::preset) always add.)
+    #[must_use]
+    pub fn narrowed_by(&self, other: &Grant) -> Grant {
+        let mut narrowed = Grant {
+            read_only: self.read_only || other.read_only,
+            layers: self.layers.clone(),
+            ..Grant::default()
+        };
+        for tool in &self.tools {
+            if !other.allows(tool) {
+                continue;
+            }
+            narrowed.tools.push(tool.clone());
+            if self.needs_approval(tool) || other.needs_approval(tool) {
+                narrowed.ask.push(tool.clone());
+            }
+        }
+        for layer in &other.layers {
+            if !narrowed.layers.contains(layer) {
+                narrowed.layers.push(layer.clone());
+            }
+        }
+        narrowed
+    }
+
     /// Whether an allow or deny list binds every descendant. If so, the holder should not start
     /// anything whose tools this policy cannot govern.
     pub fn is_narrowed(&self) -> bool {
