@@ -86,7 +86,6 @@ fn language_of(after_fence: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -122,7 +121,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), ..Default::default() })]
+        #![proptest_config(subagent_testkit::proptest_config(256))]
 
         #[test]
         fn parts_fit_lose_nothing_and_close_their_blocks(

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use subagent_prompt::*;
 use subagent_protocol::Status;
 
@@ -162,7 +161,7 @@ fn tags(prompt: &str) -> usize {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(2_000) })]
+    #![proptest_config(subagent_testkit::proptest_config(2_000))]
 
     #[test]
     fn no_input_adds_a_tag(a in hostile_text(), b in hostile_text()) {

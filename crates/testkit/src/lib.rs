@@ -9,6 +9,7 @@ mod reply;
 mod request;
 mod script;
 mod scripted_model;
+mod seed;
 mod server;
 
 pub use gate::Gate;
@@ -17,4 +18,7 @@ pub use postgres::PostgresServer;
 pub use reply::Reply;
 pub use request::Request;
 pub use scripted_model::ScriptedModel;
+#[cfg(feature = "proptest")]
+pub use seed::proptest_config;
+pub use seed::test_seed;
 pub use server::MockServer;

@@ -1,5 +1,4 @@
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use subagent_announce::*;
 use subagent_protocol::{Reason, RunResult, Status, Usage};
 
@@ -97,7 +96,7 @@ const PIECES: &str = "<,</,>,/, ,\n,`,```,\u{200b},字,\",\\,n,=,:,[,],|,token,R
     subagent_completion,</result>,</Subagent_Completion>,<think>,</think>,<final>,<tool_call>,{,&";
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 4_000, rng_seed: RngSeed::Fixed(2), ..Default::default() })]
+    #![proptest_config(subagent_testkit::proptest_config(4_000))]
 
     #[test]
     fn no_text_forges_or_closes_the_block(

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use subagent_tool_policy::preset::{
     self, AgentPolicy, Child, Placement, ProviderRules, Rules, ToolProfile,
 };
-use subagent_tool_policy::{Catalogue, Explanation, Grant, Layer};
+use subagent_tool_policy::{Catalogue, Explanation, Grant, Layer, Resolution};
 
 pub(crate) const TOOLS: [(&str, &str); 12] = [
     ("read", "fs"),
@@ -135,29 +135,40 @@ impl Lineage {
     pub(crate) fn actual(&self) -> Vec<(Grant, Explanation)> {
         let mut actual: Vec<(Grant, Explanation)> = Vec::new();
         for (depth, hop) in self.hops.iter().enumerate() {
-            let policy = self.agents[hop.agent].policy();
-            let model = if hop.on_lab { "lab/big" } else { "lab2/big" };
-            let placement = Placement::new(model).sandboxed(hop.sandboxed);
-            let resolution = if let Some((requester, _)) = actual.last() {
-                let profile = Layer::new("profile").maybe_allow(hop.profile.allow.as_ref());
-                let child = Child::of(requester)
-                    .own_agent(self.hops[depth - 1].agent == hop.agent)
-                    .orchestrator(hop.orchestrator)
-                    .layer(profile.deny(&hop.profile.deny))
-                    .call(hop.call.allow.as_deref(), &hop.call.deny)
-                    .skill("review", &hop.skill);
-                policy.child_grant(&CATALOGUE, &placement, child)
-            } else {
-                let channel = Layer::new("channel").maybe_allow(hop.call.allow.as_ref());
-                policy.agent_grant(&CATALOGUE, &placement, [channel.deny(&hop.call.deny)])
-            }
-            .unwrap();
+            let requester = actual.last().map(|(grant, _)| grant);
+            let own_agent = depth > 0 && self.hops[depth - 1].agent == hop.agent;
+            let resolution = self.resolve(hop, requester, own_agent);
             let json = serde_json::to_string(resolution.grant()).unwrap();
             let stored: Grant = serde_json::from_str(&json).unwrap();
             assert_eq!(&stored, resolution.grant());
             actual.push((stored, resolution.explain()));
         }
         actual
+    }
+
+    /// What `hop` gets under `requester`, or as the agent itself if there is none.
+    pub(crate) fn resolve(
+        &self,
+        hop: &Hop,
+        requester: Option<&Grant>,
+        own_agent: bool,
+    ) -> Resolution<'static> {
+        let policy = self.agents[hop.agent].policy();
+        let model = if hop.on_lab { "lab/big" } else { "lab2/big" };
+        let placement = Placement::new(model).sandboxed(hop.sandboxed);
+        let Some(requester) = requester else {
+            let channel = Layer::new("channel").maybe_allow(hop.call.allow.as_ref());
+            let layers = [channel.deny(&hop.call.deny)];
+            return policy.agent_grant(&CATALOGUE, &placement, layers).unwrap();
+        };
+        let profile = Layer::new("profile").maybe_allow(hop.profile.allow.as_ref());
+        let child = Child::of(requester)
+            .own_agent(own_agent)
+            .orchestrator(hop.orchestrator)
+            .layer(profile.deny(&hop.profile.deny))
+            .call(hop.call.allow.as_deref(), &hop.call.deny)
+            .skill("review", &hop.skill);
+        policy.child_grant(&CATALOGUE, &placement, child).unwrap()
     }
 
     pub(crate) fn rules_mut(&mut self) -> Vec<&mut Rules> {

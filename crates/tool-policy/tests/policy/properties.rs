@@ -2,7 +2,6 @@
 
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use proptest::test_runner::RngSeed;
 use proptest::{array, collection, option};
 use subagent_tool_policy::preset::Rules;
 use subagent_tool_policy::{Grant, Layer, Policy, Rule};
@@ -39,7 +38,8 @@ fn lineage() -> impl Strategy<Value = Lineage> {
             skill,
         },
     );
-    (array::uniform2(agent), collection::vec(hop, 2..5))
+    // Boxed, since several lineages in one case would overflow a test's stack.
+    (array::uniform2(agent.boxed()), collection::vec(hop, 2..5))
         .prop_map(|(agents, hops)| Lineage { agents, hops })
 }
 
@@ -47,17 +47,29 @@ fn tools(grant: &Grant) -> Tools {
     named(grant.tools())
 }
 
+/// Whether `narrow` has no more tools than `wide`, and keeps its approvals and its ban on writing.
+fn is_within(narrow: &Grant, wide: &Grant) -> bool {
+    for tool in narrow.tools() {
+        let skips_approval = wide.needs_approval(tool) && !narrow.needs_approval(tool);
+        if !wide.allows(tool) || skips_approval {
+            return false;
+        }
+    }
+    narrow.read_only() || !wide.read_only()
+}
+
+/// The grant of one hop of some lineage.
+fn grant() -> impl Strategy<Value = Grant> {
+    (lineage(), any::<Index>()).prop_map(|(lineage, hop)| hop.get(&lineage.actual()).0.clone())
+}
+
 fn never_more(narrower: &Lineage, wider: &Lineage) -> bool {
     let mut pairs = narrower.actual().into_iter().zip(wider.actual());
-    pairs.all(|((narrow, _), (wide, _))| tools(&narrow).is_subset(&tools(&wide)))
+    pairs.all(|((narrow, _), (wide, _))| is_within(&narrow, &wide))
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(7),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(subagent_testkit::proptest_config(256))]
 
     #[test]
     fn the_reference_model_agrees(lineage in lineage()) {
@@ -91,7 +103,7 @@ proptest! {
     fn a_grant_stays_under_its_ceiling(mut lineage in lineage()) {
         lineage.hops.iter_mut().for_each(|hop| hop.agent = 0);
         for pair in lineage.actual().windows(2) {
-            prop_assert!(tools(&pair[1].0).is_subset(&tools(&pair[0].0)));
+            prop_assert!(is_within(&pair[1].0, &pair[0].0));
         }
     }
 
@@ -136,6 +148,46 @@ proptest! {
         let mut unskilled = lineage.clone();
         unskilled.hops.iter_mut().for_each(|hop| hop.skill.clear());
         prop_assert!(never_more(&lineage, &unskilled));
+    }
+
+    #[test]
+    fn an_ask_entry_never_adds_a_right(lineage in lineage(), agent in 0..2_usize, entry in entry()) {
+        let mut stricter = lineage.clone();
+        stricter.agents[agent].ask.push(entry);
+        prop_assert!(never_more(&stricter, &lineage));
+    }
+
+    #[test]
+    fn a_narrowed_grant_is_exactly_what_both_allow(one in grant(), other in grant()) {
+        let both = one.narrowed_by(&other);
+        prop_assert_eq!(tools(&both), &tools(&one) & &tools(&other));
+        prop_assert_eq!(both.read_only(), one.read_only() || other.read_only());
+        for (tool, _) in TOOLS {
+            let either_asks = one.needs_approval(tool) || other.needs_approval(tool);
+            prop_assert_eq!(both.needs_approval(tool), both.allows(tool) && either_asks);
+        }
+    }
+
+    #[test]
+    fn narrowing_again_changes_nothing(one in grant(), other in grant()) {
+        prop_assert_eq!(&one.narrowed_by(&one), &one);
+        let both = one.narrowed_by(&other);
+        prop_assert_eq!(&both.narrowed_by(&one), &both);
+        prop_assert_eq!(&both.narrowed_by(&other), &both);
+    }
+
+    #[test]
+    fn a_child_of_a_narrowed_grant_gets_no_more_than_under_either(
+        one in grant(),
+        other in grant(),
+        lineage in lineage(),
+        own_agent: bool,
+    ) {
+        let child_of =
+            |requester| lineage.resolve(&lineage.hops[1], Some(requester), own_agent).into_grant();
+        let both = one.narrowed_by(&other);
+        prop_assert!(is_within(&child_of(&both), &child_of(&one)));
+        prop_assert!(is_within(&child_of(&both), &child_of(&other)));
     }
 
     #[test]
