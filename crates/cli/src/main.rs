@@ -3,7 +3,6 @@
 mod app;
 mod chat;
 mod commands;
-mod discord;
 mod exit;
 mod input;
 mod mcp;

@@ -8,12 +8,13 @@ use std::path::Path;
 use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, try_join_all};
 use serde_json::json;
-use subagent_core::Work;
+use subagent_core::{Service, Work};
+use subagent_discord_bot::Bot;
 use subagent_gateway::Gateway;
+use subagent_protocol::Cancellation;
 
 use crate::Globals;
 use crate::app::{App, Startup};
-use crate::discord::Bot;
 use crate::exit::{Exit, Failure, Outcome};
 use crate::signals::{Signal, Signals};
 use crate::terminal;
@@ -37,7 +38,8 @@ pub(crate) async fn execute(globals: &Globals, args: Args) -> Outcome {
     let mut signals = Signals::listen()?;
     let startup = Startup::new(globals, Work::All)?.parallel(args.parallel);
     let settings = startup.config.gateway()?;
-    let bot = Bot::configured(&startup.config)?;
+    let bot = Bot::from_config(&startup.config).map_err(Failure::usage)?;
+    let bot = bot.map(|bot| bot.on_connected(|| terminal::note("connected to Discord")));
     // Before the runtime starts, so that a second server takes no work.
     let port = args.port.unwrap_or(settings.port);
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|error| {
@@ -49,8 +51,11 @@ pub(crate) async fn execute(globals: &Globals, args: Args) -> Outcome {
     let token = configured.map_or_else(|| own_token(startup.config.home()), Ok)?;
     let gateway = args.allow_host.into_iter().fold(Gateway::new(token), Gateway::allow_host);
 
-    let starting = startup.start_with(|builder| {
-        Bot::attach(bot.as_ref(), builder).attended(true).channel(gateway.channel())
+    let starting = startup.start_with(|mut builder| {
+        if let Some(bot) = &bot {
+            builder = bot.attach(builder);
+        }
+        builder.attended(true).channel(gateway.channel())
     });
     let Ok(app) = signals.race(starting).await else { return Ok(Exit::Interrupted) };
     app?.closing(async |app| {
@@ -80,7 +85,12 @@ pub(crate) async fn execute(globals: &Globals, args: Args) -> Outcome {
 async fn beside_the_server(app: &App, bot: Option<&Bot>) -> Failure {
     let mut tasks: Vec<LocalBoxFuture<'_, Result<(), Failure>>> =
         vec![prepare_model(app).boxed_local()];
-    tasks.extend(bot.map(|bot| bot.run(&app.runtime).boxed_local()));
+    if let Some(bot) = bot {
+        let listening = async {
+            bot.serve(&app.runtime, &Cancellation::default()).await.map_err(Failure::usage)
+        };
+        tasks.push(listening.boxed_local());
+    }
     match try_join_all(tasks).await {
         Ok(_) => std::future::pending().await,
         Err(failure) => failure,

@@ -1,7 +1,8 @@
-//! What a session sees and controls of its children, for tools and slash commands alike.
+//! What a session or a host sees and controls of its children, for tools and slash commands alike.
 
 use std::collections::HashSet;
 
+use futures_util::future::try_join_all;
 use subagent_announce::{History, HistoryOptions, history};
 use subagent_core::{Error, Runtime};
 use subagent_plan::Requester;
@@ -9,10 +10,87 @@ use subagent_protocol::{ArgumentError, RunResult, SessionKey, excerpt};
 use subagent_session::transcript;
 use subagent_store::{RunQuery, RunRecord};
 
+use crate::Host;
 use crate::target::resolve;
 
 const WINDOW_MS: i64 = 30 * 60 * 1000;
 
+/// Whoever lists and controls children.
+#[derive(Clone, Copy)]
+pub(crate) enum Owner<'a> {
+    Session(Children<'a>),
+    Host(&'a Host),
+}
+
+impl<'a> Owner<'a> {
+    pub(crate) fn runtime(self) -> &'a Runtime {
+        match self {
+            Self::Session(children) => children.runtime,
+            Self::Host(host) => host.runtime(),
+        }
+    }
+
+    pub(crate) async fn window(self) -> Result<Vec<RunRecord>, Error> {
+        match self {
+            Self::Session(children) => children.window().await,
+            Self::Host(host) => host.runs().await,
+        }
+    }
+
+    pub(crate) async fn readable(self, target: &str) -> Result<RunRecord, Error> {
+        match self {
+            Self::Session(children) => children.descendant(target).await,
+            Self::Host(host) => host.find(target).await,
+        }
+    }
+
+    pub(crate) async fn steerable(self, target: &str) -> Result<RunRecord, Error> {
+        match self {
+            Self::Session(children) => children.steerable(target).await,
+            Self::Host(host) => host.find(target).await,
+        }
+    }
+
+    async fn killable(self, target: &str) -> Result<RunRecord, Error> {
+        match self {
+            Self::Session(children) => children.own(target).await,
+            Self::Host(host) => host.find(target).await,
+        }
+    }
+
+    /// Kills one child or `all`, with everything below, and returns the outcomes of the runs that were live.
+    pub(crate) async fn kill(self, target: &str, announce: bool) -> Result<Vec<RunResult>, Error> {
+        let targets = if target.trim().eq_ignore_ascii_case("all") {
+            self.window().await?
+        } else {
+            vec![self.killable(target).await?]
+        };
+        let runtime = self.runtime();
+        let stops = targets.iter().map(|run| runtime.stop(&run.result.session_key, announce));
+        Ok(try_join_all(stops).await?.concat())
+    }
+}
+
+/// Of the runs that `query` selects, each session's latest, if it is live or ended in the last 30 minutes.
+///
+/// They come oldest first, so that an index stays put.
+pub(crate) async fn recent_runs(
+    runtime: &Runtime,
+    mut query: RunQuery,
+) -> Result<Vec<RunRecord>, Error> {
+    query.recent_ms = Some(WINDOW_MS);
+    let mut sessions = HashSet::new();
+    let mut runs = Vec::new();
+    for run in runtime.store().runs(query).await? {
+        if !run.never_started() && sessions.insert(run.result.session_key.clone()) {
+            runs.push(run);
+        }
+    }
+    runs.reverse();
+    Ok(runs)
+}
+
+/// The children of one session.
 #[derive(Clone, Copy)]
 pub(crate) struct Children<'a> {
     pub(crate) runtime: &'a Runtime,
@@ -41,14 +119,8 @@ impl Children<'_> {
     }
 
     async fn window_of(self, requester: &SessionKey) -> Result<Vec<RunRecord>, Error> {
-        let query = RunQuery::with(|query| {
-            (query.requester, query.recent_ms) = (Some(requester.clone()), Some(WINDOW_MS))
-        });
-        let mut runs = self.runtime.store().runs(query).await?;
-        let mut sessions = HashSet::new();
-        runs.retain(|run| !run.never_started() && sessions.insert(run.result.session_key.clone()));
-        runs.reverse();
-        Ok(runs)
+        let query = RunQuery::with(|query| query.requester = Some(requester.clone()));
+        recent_runs(self.runtime, query).await
     }
 
     /// A child session that was sent a new task has nothing to do with the children of its last one.
@@ -82,30 +154,9 @@ impl Children<'_> {
             Err(Error::UnknownRun(_)) => self.runtime.latest_run(&target.trim().into()).await?,
             run => Some(run?),
         };
-        match run {
-            Some(run)
-                if self
-                    .runtime
-                    .session(&run.result.session_key)
-                    .await?
-                    .lineage
-                    .contains(&self.of.record.key) =>
-            {
-                Ok(run)
-            }
-            _ => Err(not_found(target)),
-        }
-    }
-
-    /// Kills one child or `all`, with everything below, and returns the outcomes of the runs that were live.
-    pub(crate) async fn kill(self, target: &str, announce: bool) -> Result<Vec<RunResult>, Error> {
-        let targets = if target.trim().eq_ignore_ascii_case("all") {
-            self.window().await?
-        } else {
-            vec![self.own(target).await?]
-        };
-        let stops = targets.iter().map(|run| self.runtime.stop(&run.result.session_key, announce));
-        Ok(futures_util::future::try_join_all(stops).await?.concat())
+        let run = run.ok_or_else(|| not_found(target))?;
+        let lineage = self.runtime.session(&run.result.session_key).await?.lineage;
+        if lineage.contains(&self.of.record.key) { Ok(run) } else { Err(not_found(target)) }
     }
 
     pub(crate) async fn history(

@@ -7,7 +7,7 @@ use subagent_core::{Error, Runtime, Snapshot, Spawn};
 use subagent_protocol::{ArgumentError, Route, Task, excerpt};
 use subagent_store::{RunQuery, RunRecord};
 
-use crate::children::Children;
+use crate::children::{Children, Owner};
 use crate::render::{printable, render_history, timestamp};
 use crate::threads;
 
@@ -138,7 +138,7 @@ impl Command<'_> {
                 ))
             }
             // The model may be waiting for this child, so it is told of a person's kill.
-            ("kill", ..) => Ok(killed(children.kill(rest, true).await?.len())),
+            ("kill", ..) => Ok(killed(Owner::Session(children).kill(rest, true).await?.len())),
             ("steer", ..) => {
                 let run = children.steerable(target).await?;
                 runtime

@@ -3,6 +3,7 @@
 mod children;
 mod commands;
 mod draft;
+mod host;
 mod render;
 mod target;
 mod threads;
@@ -11,6 +12,7 @@ mod typed;
 
 pub use commands::{COMMANDS, run_command};
 pub use draft::visible_so_far;
+pub use host::Host;
 pub use render::{printable, render_history};
 pub use target::resolve as resolve_target;
 pub use threads::receive;

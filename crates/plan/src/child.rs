@@ -1,5 +1,7 @@
 //! From a spawn to a session that is ready to store.
 
+mod host;
+
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,5 +1,7 @@
 //! Starting runs, and waiting for them.
 
+mod host;
+
 use std::sync::Arc;
 
 use subagent_announce::Secrets;

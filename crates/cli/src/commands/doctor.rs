@@ -4,12 +4,12 @@ use serde::Serialize;
 use serde_json::json;
 use subagent_config::{Config, Verdict};
 use subagent_core::{Runtime, Spawn, Work};
+use subagent_discord_bot::Bot;
 use subagent_protocol::{Status, Task};
 use subagent_store::RunQuery;
 
 use crate::Globals;
 use crate::app::{App, Startup};
-use crate::discord::{self, Bot};
 use crate::exit::{Exit, Failure, Outcome};
 use crate::terminal::{self, short};
 
@@ -85,9 +85,13 @@ fn describe(config: &Config, findings: &mut Findings) {
 }
 
 fn examine_discord(config: &Config, findings: &mut Findings) {
-    match Bot::configured(config).map(|bot| bot.map(|bot| bot.allowed_users())) {
+    match Bot::from_config(config).map(|bot| bot.map(|bot| bot.allowed_users().len())) {
         Ok(None) => {}
-        Ok(Some(0)) => findings.warn("discord", discord::NO_USERS, "add your user id"),
+        Ok(Some(0)) => findings.warn(
+            "discord",
+            "allowFrom lists no one, so no one is answered",
+            "add your user id",
+        ),
         Ok(Some(users)) => {
             let detail = format!("allowed users: {users}; `serve` tries the token");
             findings.add(Verdict::Pass, "discord", detail);

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Serialize;
+use subagent_batch::Batch;
 use subagent_core::{Runtime, Work};
 use subagent_protocol::RunResult;
 use subagent_store::SessionRecord;
 
-use super::batch::stored::Batch;
 use crate::Globals;
 use crate::app::{App, Startup};
 use crate::exit::{Exit, Failure, Outcome};
@@ -75,16 +75,13 @@ async fn retire(globals: &Globals, run: RunResult) -> Result<RunResult, Failure>
 }
 
 async fn prune(runtime: &Runtime, age: Duration, apply: bool) -> Result<Pruning, Failure> {
-    let (store, now) = (runtime.store(), jiff::Timestamp::now().as_millisecond());
-    let cutoff = now.saturating_sub(age.as_millis().try_into().unwrap_or(i64::MAX));
+    let store = runtime.store();
     let mut batches = 0;
     // A batch goes before its runs do, since a resume without them would repeat finished work.
-    for batch in Batch::all(store).await? {
-        if batch.created_at <= cutoff && store.backlog(Some(&batch.id)).await?.runs == 0 {
-            batches += 1;
-            if apply {
-                batch.remove(store).await?;
-            }
+    for batch in Batch::prunable(store, age).await? {
+        batches += 1;
+        if apply {
+            batch.remove(store).await?;
         }
     }
     let pruned = store.prune(age, apply).await?;

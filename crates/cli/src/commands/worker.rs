@@ -2,12 +2,12 @@
 
 use std::num::NonZeroUsize;
 
-use subagent_core::{Event, EventKind, Work};
+use subagent_core::{Event, EventKind, Service, Work};
+use subagent_discord_bot::Bot;
 
 use super::foreground::status_text;
 use crate::Globals;
 use crate::app::{App, Startup};
-use crate::discord::Bot;
 use crate::exit::{Exit, Failure, Outcome};
 use crate::signals::{Signal, Signals};
 use crate::terminal::{self, cell, short};
@@ -26,11 +26,14 @@ pub(crate) async fn execute(globals: &Globals, args: Args) -> Outcome {
     let mut signals = Signals::listen()?;
     let startup = Startup::new(globals, Work::All)?.parallel(args.parallel);
     // It may take over a turn from Discord, and that turn may ask for a thread.
-    let bot = Bot::configured(&startup.config).unwrap_or_else(|failure| {
+    let bot = Bot::from_config(&startup.config).unwrap_or_else(|failure| {
         terminal::warn(format_args!("this worker cannot post on Discord: {failure}"));
         None
     });
-    let starting = startup.start_with(|builder| Bot::attach(bot.as_ref(), builder));
+    let starting = startup.start_with(|builder| match &bot {
+        Some(bot) => bot.attach(builder),
+        None => builder,
+    });
     let Ok(app) = signals.race(starting).await else { return Ok(Exit::Interrupted) };
     app?.closing(async |app| match signals.race(work(app, args.drain, globals.json)).await {
         Ok(outcome) => outcome,

@@ -1,11 +1,11 @@
 //! The tools that a model sees. Descriptions are short, since every request of a parent pays for them.
 
-mod profiles;
+pub(crate) mod profiles;
 mod progress;
 mod run;
 mod sessions;
-mod spawn;
-mod subagents;
+pub(crate) mod spawn;
+pub(crate) mod subagents;
 mod toolsets;
 
 use std::sync::Arc;
@@ -17,6 +17,9 @@ use subagent_core::{Answer, Caller, Error, SessionTool};
 use subagent_protocol::{ArgumentError, Arguments, BoxFuture, Effect, ToolSpec};
 
 use crate::children::Children;
+
+/// About what a page takes without its rows.
+const PAGE_FRAME_BYTES: usize = 100;
 
 /// The sets `subagent`, `sessions`, `toolset` and `messaging`, for [`RuntimeBuilder::session_tools`].
 ///
@@ -99,25 +102,19 @@ fn offset(arguments: Arguments<'_>) -> Result<usize, ArgumentError> {
     Ok(arguments.number("offset")?.map_or(0, |offset| offset.try_into().unwrap_or(usize::MAX)))
 }
 
-/// The rows from `offset` on that fit the caller's limit, under `field`, with the offset of the rest if there is any.
-fn page(
-    caller: Caller<'_>,
-    arguments: Arguments<'_>,
-    field: &str,
-    rows: impl Iterator<Item = Value>,
-) -> Answered {
-    let offset = offset(arguments)?;
-    let (mut shown, mut bytes) = (Vec::new(), 0);
-    for row in rows.skip(offset) {
+/// The rows from `offset` on that fit in `limit` bytes, under `field`, with the offset of the rest if there is any.
+fn page(field: &str, rows: impl IntoIterator<Item = Value>, offset: usize, limit: usize) -> Value {
+    let mut shown = Vec::new();
+    let mut bytes = PAGE_FRAME_BYTES;
+    for row in rows.into_iter().skip(offset) {
         bytes += row.to_string().len() + 1;
-        if bytes + 100 > caller.output_limit && !shown.is_empty() {
-            return reply(
-                json!({"more": format!("call again with offset {}", offset + shown.len()), field: shown}),
-            );
+        if bytes > limit && !shown.is_empty() {
+            let more = format!("call again with offset {}", offset + shown.len());
+            return json!({"more": more, field: shown});
         }
         shown.push(row);
     }
-    reply(json!({field: shown}))
+    json!({field: shown})
 }
 
 fn children(caller: Caller<'_>) -> Children<'_> {

@@ -61,14 +61,30 @@ fn name(arguments: Arguments<'_>) -> Result<&str, ArgumentError> {
 }
 
 async fn list(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {
+    reply(search(&profiles(caller)?, arguments, caller.output_limit).await?)
+}
+
+/// The answer of `subagent_list`, in about `limit` bytes.
+pub(crate) async fn search(
+    profiles: &Profiles,
+    arguments: Arguments<'_>,
+    limit: usize,
+) -> Result<Value, Error> {
     let query = arguments.text("query")?.unwrap_or_default().to_lowercase();
-    let (all, _) = profiles(caller)?.list().await?;
-    let matching = all.into_iter().filter(|profile| {
+    let (all, _) = profiles.list().await?;
+    let mut rows = Vec::new();
+    for profile in all {
         let text = format!("{} {} {}", profile.slug, profile.title, profile.summary).to_lowercase();
-        query.split_whitespace().all(|word| text.contains(word))
-    });
-    let rows = matching.map(|p| json!({"id": p.id, "slug": p.slug, "title": p.title, "summary": excerpt(&p.summary, 400)}));
-    page(caller, arguments, "profiles", rows)
+        if query.split_whitespace().all(|word| text.contains(word)) {
+            rows.push(json!({
+                "id": profile.id,
+                "slug": profile.slug,
+                "title": profile.title,
+                "summary": excerpt(&profile.summary, 400),
+            }));
+        }
+    }
+    Ok(page("profiles", rows, offset(arguments)?, limit))
 }
 
 async fn get(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {

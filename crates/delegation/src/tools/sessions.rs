@@ -6,7 +6,7 @@ use subagent_core::{Answer, Caller};
 use subagent_protocol::{ArgumentError, Arguments, Effect};
 
 use super::subagents::row;
-use super::{Answered, DelegationTool, children, handler, page, reply, spec, text};
+use super::{Answered, DelegationTool, children, handler, offset, page, reply, spec, text};
 
 pub(super) fn tools() -> Vec<DelegationTool> {
     use Effect::{Idempotent, Once, Read};
@@ -102,7 +102,7 @@ async fn list(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {
         row["requester"] = json!(run.requester);
         row
     });
-    page(caller, arguments, "sessions", rows)
+    reply(page("sessions", rows, offset(arguments)?, caller.output_limit))
 }
 
 async fn history(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {

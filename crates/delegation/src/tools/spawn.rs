@@ -1,9 +1,9 @@
 //! `sessions_spawn`: a child that works in the background.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use subagent_core::{Answer, Caller, Error, PlanError, Spawn};
 use subagent_plan::HarnessOptions;
-use subagent_protocol::{ArgumentError, Arguments, Budget, Effect, Task, Thinking};
+use subagent_protocol::{ArgumentError, Arguments, Budget, Effect, RunResult, Task, Thinking};
 
 use super::{Answered, DelegationTool, choice, handler, names, reply, spec, text};
 use crate::threads::spawn_in_thread;
@@ -138,15 +138,9 @@ fn read_spawn(arguments: Arguments<'_>) -> Result<Spawn, ArgumentError> {
 }
 
 async fn spawn(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {
-    let refusal = |status, error: PlanError| {
-        Ok(Answer::Error(json!({"status": status, "error": error.to_string()}).to_string()))
-    };
     match accept(caller, arguments).await {
-        Err(Error::Invalid(error @ (PlanError::Forbidden(_) | PlanError::OverBudget(_)))) => {
-            refusal("forbidden", error)
-        }
-        Err(Error::Invalid(error)) => refusal("error", error),
-        outcome => outcome,
+        Err(Error::Invalid(error)) => Ok(Answer::Error(refusal(&error).to_string())),
+        answer => answer,
     }
 }
 
@@ -163,16 +157,30 @@ async fn accept(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {
         Some(true) => spawn_in_thread(caller.runtime, caller.requester, &spawn).await?,
         _ => caller.runtime.spawn_for(Some(caller.requester), &spawn).await?,
     };
-    let mut accepted = json!({
+    // A transcript that is too long is not copied.
+    spawn.fork &= caller.requester.fits_a_fork();
+    reply(acceptance(&run, &spawn))
+}
+
+pub(crate) fn acceptance(run: &RunResult, spawn: &Spawn) -> Value {
+    let mut answer = json!({
         "status": "accepted",
         "runId": run.run_id,
         "childSessionKey": run.session_key,
         "mode": if spawn.stays { "session" } else { "run" },
         "model": run.model,
-        "context": if spawn.fork && caller.requester.fits_a_fork() { "fork" } else { "isolated" },
+        "context": if spawn.fork { "fork" } else { "isolated" },
     });
     if !run.warnings.is_empty() {
-        accepted["warnings"] = json!(run.warnings);
+        answer["warnings"] = json!(run.warnings);
     }
-    reply(accepted)
+    answer
+}
+
+pub(crate) fn refusal(error: &PlanError) -> Value {
+    let status = match error {
+        PlanError::Forbidden(_) | PlanError::OverBudget(_) => "forbidden",
+        _ => "error",
+    };
+    json!({"status": status, "error": error.to_string()})
 }

@@ -2,13 +2,16 @@
 
 use serde_json::{Value, json};
 use subagent_announce::{page_result, result_text, sanitise};
-use subagent_core::Caller;
-use subagent_protocol::{ArgumentError, Arguments, Effect};
+use subagent_core::{Caller, Error};
+use subagent_protocol::{ArgumentError, Arguments, Effect, Status};
 use subagent_store::RunRecord;
 
 use super::{Answered, DelegationTool, children, choice, handler, offset, page, reply, spec, text};
+use crate::children::Owner;
 
 const ACTIONS: &[&str] = &["list", "steer", "kill", "result"];
+/// About what the answer of `result` takes without its text.
+const RESULT_FRAME_BYTES: usize = 400;
 
 pub(super) fn tool() -> DelegationTool {
     let properties = json!({
@@ -38,49 +41,69 @@ pub(super) fn row(run: &RunRecord) -> Value {
 }
 
 async fn subagents(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {
-    let (children, runtime) = (children(caller), caller.runtime);
+    reply(answer(Owner::Session(children(caller)), arguments, caller.output_limit).await?)
+}
+
+/// The answer of `subagents`, in about `limit` bytes.
+pub(crate) async fn answer(
+    owner: Owner<'_>,
+    arguments: Arguments<'_>,
+    limit: usize,
+) -> Result<Value, Error> {
     match arguments.text("action")?.unwrap_or("list").trim().to_ascii_lowercase().as_str() {
-        "list" => {
-            let numbered = |(index, run): (usize, RunRecord)| {
-                let mut row = row(&run);
-                row["index"] = json!(index);
-                row
-            };
-            page(caller, arguments, "subagents", (1..).zip(children.window().await?).map(numbered))
+        "list" => list(owner, offset(arguments)?, limit).await,
+        "steer" => steer(owner, &target(arguments)?, arguments.required_text("message")?).await,
+        "kill" => kill(owner, &target(arguments)?).await,
+        "result" => result(owner, &target(arguments)?, offset(arguments)?, limit).await,
+        _ => {
+            let problem = format!("must be one of: {}", ACTIONS.join(", "));
+            Err(ArgumentError::new("action", problem).into())
         }
-        "steer" => {
-            let run = children.steerable(&target(arguments)?).await?;
-            runtime.steer(run.id(), arguments.required_text("message")?).await?;
-            reply(json!({"status": "accepted", "runId": run.id()}))
-        }
-        "kill" => {
-            let outcomes = children.kill(&target(arguments)?, false).await?;
-            let killed: Vec<_> = outcomes.iter().map(|result| &result.run_id).collect();
-            reply(
-                json!({"status": if killed.is_empty() { "already over" } else { "killed" }, "killed": killed}),
-            )
-        }
-        "result" => {
-            let result = children.descendant(&target(arguments)?).await?.result;
-            let offset = offset(arguments)?;
-            let text = result_text(&result, runtime.secrets());
-            let mut shown = page_result(&text, &result.run_id, offset).into_owned();
-            if shown.len() > caller.output_limit {
-                shown.truncate(shown.floor_char_boundary(caller.output_limit.saturating_sub(400)));
-                shown =
-                    format!("{shown}\n[cut; go on with offset {}]", offset + shown.chars().count());
-            }
-            let error = result.error.map(|error| sanitise(&error, runtime.secrets()));
-            reply(
-                json!({"runId": result.run_id, "status": result.status, "error": error, "text": shown}),
-            )
-        }
-        _ => Err(ArgumentError::new(
-            "action",
-            format_args!("must be one of: {}", ACTIONS.join(", ")),
-        )
-        .into()),
     }
+}
+
+async fn list(owner: Owner<'_>, offset: usize, limit: usize) -> Result<Value, Error> {
+    let mut rows = Vec::new();
+    for run in owner.window().await? {
+        let mut row = row(&run);
+        row["index"] = json!(rows.len() + 1);
+        rows.push(row);
+    }
+    Ok(page("subagents", rows, offset, limit))
+}
+
+async fn steer(owner: Owner<'_>, target: &str, message: &str) -> Result<Value, Error> {
+    let run = owner.steerable(target).await?;
+    owner.runtime().steer(run.id(), message).await?;
+    Ok(json!({"status": "accepted", "runId": run.id()}))
+}
+
+async fn kill(owner: Owner<'_>, target: &str) -> Result<Value, Error> {
+    let mut outcomes = owner.kill(target, false).await?;
+    // A run may have ended by itself meanwhile.
+    outcomes.retain(|result| result.status == Status::Killed);
+    let killed: Vec<_> = outcomes.iter().map(|result| &result.run_id).collect();
+    let status = if killed.is_empty() { "already over" } else { "killed" };
+    Ok(json!({"status": status, "killed": killed}))
+}
+
+async fn result(
+    owner: Owner<'_>,
+    target: &str,
+    offset: usize,
+    limit: usize,
+) -> Result<Value, Error> {
+    let result = owner.readable(target).await?.result;
+    let secrets = owner.runtime().secrets();
+    let text = result_text(&result, secrets);
+    let mut shown = page_result(&text, &result.run_id, offset).into_owned();
+    if shown.len() > limit {
+        shown.truncate(shown.floor_char_boundary(limit.saturating_sub(RESULT_FRAME_BYTES)));
+        let next = offset + shown.chars().count();
+        shown = format!("{shown}\n[cut; go on with offset {next}]");
+    }
+    let error = result.error.map(|error| sanitise(&error, secrets));
+    Ok(json!({"runId": result.run_id, "status": result.status, "error": error, "text": shown}))
 }
 
 /// Models send an index as a number.

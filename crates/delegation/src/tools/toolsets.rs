@@ -4,7 +4,7 @@ use serde_json::json;
 use subagent_core::{Answer, Caller};
 use subagent_protocol::{ArgumentError, Arguments, Effect, excerpt};
 
-use super::{Answered, DelegationTool, handler, page, spec};
+use super::{Answered, DelegationTool, handler, offset, page, reply, spec};
 
 pub(super) fn tools() -> Vec<DelegationTool> {
     let tool =
@@ -77,7 +77,8 @@ async fn search(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {
         }
     }
     found.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
-    page(caller, arguments, "tools", found.into_iter().map(|(_, row)| row))
+    let rows = found.into_iter().map(|(_, row)| row);
+    reply(page("tools", rows, offset(arguments)?, caller.output_limit))
 }
 
 async fn load(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {

@@ -1,68 +1,67 @@
 //! `run --tasks` and `run --resume`.
 
-mod feed;
-mod lines;
 mod report;
-pub(super) mod stored;
 
 use std::num::NonZeroUsize;
 use std::path::Path;
 
+use subagent_batch::{Batch, BatchError, Results, Summary};
 use subagent_core::Work;
+use subagent_protocol::Task;
+use tokio::io::AsyncRead;
 
-use self::stored::Batch;
 use crate::Globals;
 use crate::app::{App, Startup};
 use crate::exit::{Exit, Failure, Outcome};
-use crate::signals::Signals;
+use crate::signals::{Signal, Signals};
 use crate::task_flags::TaskFlags;
 use crate::terminal;
 
 pub(super) async fn start(
     globals: &Globals,
     path: &Path,
-    defaults: TaskFlags,
+    flags: TaskFlags,
     parallel: Option<NonZeroUsize>,
 ) -> Outcome {
-    let source = lines::open(path)?;
-    let id = uuid::Uuid::new_v4().to_string();
-    let (app, parallel) = start_app(globals, &id, parallel).await?;
+    let (name, lines) = open(path).await?;
+    let builder = Batch::builder().defaults(flags.fill(Task::default()));
+    let (app, parallel) = start_app(globals, builder.id(), parallel).await?;
     app.closing(async |app| {
-        let checked = lines::check(source, &defaults, app.runtime.planner()).await?;
-        let agent = app.runtime.planner().agent(None)?;
-        let batch = Batch {
-            id,
-            tasks: checked.count,
-            defaults,
-            agent: agent.id.clone(),
-            workspace: agent.workspace.clone(),
-            parallel,
-            models: checked.models,
-            created_at: jiff::Timestamp::now().as_millisecond(),
-        };
-        batch.save(app.runtime.store(), checked.spool).await?;
-        work(globals, app, &batch, false).await
+        let batch = builder.parallel(parallel).save_lines(&app.runtime, &name, lines).await?;
+        work(globals, app, batch).await
     })
     .await
 }
 
+async fn open(path: &Path) -> Result<(String, Box<dyn AsyncRead + Unpin>), Failure> {
+    if path == Path::new("-") {
+        return Ok(("stdin".to_owned(), Box::new(tokio::io::stdin())));
+    }
+    let name = path.display().to_string();
+    let file =
+        tokio::fs::File::open(path).await.map_err(|error| Failure::usage(error).at(&name))?;
+    Ok((name, Box::new(file)))
+}
+
 pub(super) async fn resume(globals: &Globals, id: &str, parallel: Option<NonZeroUsize>) -> Outcome {
     let mut batch = Batch::find(&*globals.load_config()?.open_store().await?, id).await?;
-    let elsewhere = |given: &Path| given.canonicalize().ok() != batch.workspace.canonicalize().ok();
-    if globals.workspace.as_deref().is_some_and(elsewhere)
-        || globals.agent.as_ref().is_some_and(|agent| !agent.eq_ignore_ascii_case(&batch.agent))
+    if globals.workspace.as_ref().is_some_and(|folder| !batch.is_in(folder))
+        || globals.agent.as_ref().is_some_and(|agent| !agent.eq_ignore_ascii_case(batch.agent()))
     {
         return Err(Failure::usage(format!(
             "this batch belongs to the agent {} in {}; leave out --agent and --workspace",
-            batch.agent,
-            batch.workspace.display()
+            batch.agent(),
+            batch.workspace().display()
         )));
     }
-    let (agent, workspace) = (Some(batch.agent.clone()), Some(batch.workspace.clone()));
-    let globals = &Globals { agent, workspace, ..globals.clone() };
-    batch.parallel = parallel.unwrap_or(batch.parallel);
-    let (app, _) = start_app(globals, &batch.id, Some(batch.parallel)).await?;
-    app.closing(async |app| work(globals, app, &batch, true).await).await
+    let mut globals = globals.clone();
+    globals.agent = Some(batch.agent().to_owned());
+    globals.workspace = Some(batch.workspace().to_owned());
+    if let Some(parallel) = parallel {
+        batch.set_parallel(parallel);
+    }
+    let (app, _) = start_app(&globals, batch.id(), Some(batch.parallel())).await?;
+    app.closing(async |app| work(&globals, app, batch).await).await
 }
 
 async fn start_app(
@@ -77,15 +76,60 @@ async fn start_app(
     Ok((startup.parallel(Some(parallel)).start_with(terminal::ask_on_terminal).await?, parallel))
 }
 
-async fn work(globals: &Globals, app: &App, batch: &Batch, resumed: bool) -> Outcome {
+async fn work(globals: &Globals, app: &App, batch: Batch) -> Outcome {
     let mut signals = Signals::listen()?;
-    terminal::note(format_args!("batch {}: {} tasks", batch.id, batch.tasks));
-    for (model, asked_for) in &batch.models {
-        if signals.race(app.prepare_model(model, *asked_for)).await.is_err() {
+    let id = batch.id().to_owned();
+    terminal::note(format_args!("batch {id}: {} tasks", batch.task_count()));
+    for (model, asked_for) in batch.models() {
+        if signals.race(app.prepare_model(model, asked_for)).await.is_err() {
             return Ok(Exit::Interrupted);
         }
     }
-    let mut report = report::Report::new(batch, globals.json);
-    let stop = feed::feed(&app.runtime, batch, resumed, &mut report, &mut signals).await;
-    report.finish(stop)
+    let progress = report::progress(batch.task_count());
+    let results = batch.run(&app.runtime)?.in_order().on_finished(progress);
+    let (exit, summary) = follow(results, globals.json, &mut signals).await;
+    terminal::note(report::summary_text(&summary));
+    if exit != Exit::Success {
+        terminal::note(format_args!("to run the rest: subagent run --resume {id}"));
+    }
+    Ok(exit)
+}
+
+/// Ctrl-C kills the live tasks. SIGTERM leaves them for a resume.
+async fn follow(mut results: Results, json: bool, signals: &mut Signals) -> (Exit, Summary) {
+    let ending = signals.race(print_all(&mut results, json)).await;
+    let summary = results.summary();
+    let exit = match ending {
+        Ok(Ok(())) => Exit::success_if(summary.failed == 0),
+        Ok(Err(failure)) => stopped_early(failure, Exit::Failed),
+        Err(Signal::Terminate) => stopped_early("terminated", Exit::Interrupted),
+        // A second signal gives up the wait.
+        Err(Signal::Interrupt) => match signals.race(results.kill()).await {
+            Ok(Err(error)) => stopped_early(error, Exit::Failed),
+            _ => stopped_early("interrupted", Exit::Interrupted),
+        },
+    };
+    (exit, summary)
+}
+
+async fn print_all(results: &mut Results, json: bool) -> Result<(), Failure> {
+    while let Some(finished) = results.next().await? {
+        report::print_result(&finished, json)?;
+    }
+    Ok(())
+}
+
+fn stopped_early(why: impl std::fmt::Display, exit: Exit) -> Exit {
+    terminal::note(format_args!("the batch stopped early: {why}"));
+    exit
+}
+
+impl From<BatchError> for Failure {
+    fn from(error: BatchError) -> Self {
+        match error {
+            BatchError::Runtime(error) => error.into(),
+            error if error.is_bad_input() => Self::usage(error),
+            error => Self::failed(error),
+        }
+    }
 }

@@ -9,30 +9,32 @@ use subagent_discord::{Discord, Incoming};
 use subagent_plan::{Bindings, Conversation};
 use subagent_protocol::Outgoing;
 
-use super::lanes::Lanes;
-use super::menu;
-use crate::terminal;
+use crate::lanes::Lanes;
+use crate::menu;
 
 /// Discord takes the echo of a command from the menu for no longer than this.
 const ECHO_DEADLINE: Duration = Duration::from_secs(3);
+/// A command may wait for a child, and a shutdown must not.
+const CLOSING_TIME: Duration = Duration::from_secs(2);
 
-pub(super) struct Inbox {
+pub(crate) struct Inbox {
     discord: Discord,
     runtime: Runtime,
     lanes: Lanes,
 }
 
 impl Inbox {
-    pub(super) fn new(discord: Discord, runtime: Runtime) -> Self {
+    pub(crate) fn new(discord: Discord, runtime: Runtime) -> Self {
         Self { discord, runtime, lanes: Lanes::default() }
     }
 
-    pub(super) fn take(&mut self, incoming: Incoming, terms: DiscordTerms) {
-        let (discord, command) = (self.discord.clone(), incoming.clone());
+    pub(crate) fn take(&mut self, incoming: Incoming, terms: DiscordTerms) {
+        let discord = self.discord.clone();
+        let command = incoming.clone();
         // It has a deadline, so it waits in no lane.
         let echo = tokio::spawn(async move {
             if let Err(error) = discord.acknowledge(&command).await {
-                terminal::warn(error);
+                tracing::warn!("{error}");
             }
         });
         let runtime = self.runtime.clone();
@@ -40,17 +42,25 @@ impl Inbox {
             // A command stands above whatever it leads to.
             let _ = tokio::time::timeout(ECHO_DEADLINE, echo).await;
             if let Err(error) = answer(&runtime, incoming, terms).await {
-                terminal::warn(format_args!("a message from Discord got no answer: {error}"));
+                tracing::warn!("a message from Discord got no answer: {error}");
             }
         });
+    }
+
+    /// Lets the messages that were taken reach the store, since Discord does not send them again.
+    pub(crate) async fn close(self) {
+        if tokio::time::timeout(CLOSING_TIME, self.lanes.finish()).await.is_err() {
+            tracing::warn!("the bot stops before it has answered every message from Discord");
+        }
     }
 }
 
 async fn answer(runtime: &Runtime, incoming: Incoming, terms: DiscordTerms) -> Result<(), Error> {
     let key = format!("discord:{}", incoming.id);
-    let outcome = hand_over(runtime, &incoming, terms, &key).await;
-    let Some(text) = outcome.unwrap_or_else(|error| Some(format!("Error: {error}"))) else {
-        return Ok(());
+    let text = match hand_over(runtime, &incoming, terms, &key).await {
+        Ok(Some(text)) => text,
+        Ok(None) => return Ok(()),
+        Err(error) => format!("Error: {error}"),
     };
     let text = runtime.secrets().mask(&text).into_owned();
     runtime.deliver(Outgoing::new(key, incoming.route, text)).await
@@ -71,8 +81,11 @@ async fn hand_over(
     if !is_meant {
         return Ok(None);
     }
+    if text.is_empty() && incoming.is_for_bot {
+        return Ok(Some("I can only read text, and found none.".to_owned()));
+    }
     if text.is_empty() {
-        return Ok(incoming.is_for_bot.then(|| "I can only read text, and found none.".to_owned()));
+        return Ok(None);
     }
     let mut conversation = Conversation::default();
     conversation.name = Some(match incoming.server {

@@ -13,23 +13,27 @@ use tokio::task::JoinSet;
 const RENEWAL: Duration = Duration::from_secs(8);
 
 /// Returns when the runtime is gone.
-pub(super) async fn show(discord: &Discord, runtime: &Runtime) {
+pub(crate) async fn show(discord: &Discord, runtime: &Runtime) {
     let mut events = runtime.events();
     // Dropping a set ends its task.
     let mut marks: HashMap<_, JoinSet<()>> = HashMap::new();
     let mut missed = 0;
     while let Some(event) = events.next().await {
         // A missed event may have been the end of a run.
-        if std::mem::replace(&mut missed, events.missed()) != missed {
+        if events.missed() != missed {
+            missed = events.missed();
             marks.clear();
         }
         match event.kind {
             EventKind::Thinking(_) if is_from_discord(&event) => {
-                marks.entry(event.run_id.clone()).or_insert_with(|| {
-                    JoinSet::from_iter([keep_typing(discord.clone(), runtime.clone(), event)])
-                });
+                let mark = marks.entry(event.run_id.clone()).or_default();
+                if mark.is_empty() {
+                    mark.spawn(keep_typing(discord.clone(), runtime.clone(), event));
+                }
             }
-            EventKind::Waiting | EventKind::Ended(_) => drop(marks.remove(&event.run_id)),
+            EventKind::Waiting | EventKind::Ended(_) => {
+                marks.remove(&event.run_id);
+            }
             _ => {}
         }
     }
@@ -49,9 +53,10 @@ async fn keep_typing(discord: Discord, runtime: Runtime, event: Event) {
 
 /// A child types only in a thread of its own.
 async fn route_of(runtime: &Runtime, event: &Event) -> Option<Route> {
-    let route = match event.lineage.is_empty() {
-        true => runtime.record(&event.run_id).await.ok()?.route?,
-        false => Bindings(runtime.store()).of_session(&event.session_key).await.ok()??.route,
+    let route = if event.lineage.is_empty() {
+        runtime.record(&event.run_id).await.ok()?.route?
+    } else {
+        Bindings(runtime.store()).of_session(&event.session_key).await.ok()??.route
     };
     (route.channel == Discord::NAME).then_some(route)
 }

@@ -1,0 +1,105 @@
+//! A batch's tasks in the store: documents of many lines, each a line number, a space and a task's JSON.
+
+use std::collections::VecDeque;
+use std::io;
+
+use subagent_store::{Document, DocumentEdit, DocumentQuery, Store, StoreError};
+use tokio::fs::File;
+use tokio::io::{AsyncBufReadExt, AsyncSeekExt, AsyncWriteExt, BufReader, BufWriter};
+
+use crate::BatchError;
+use crate::batch::BATCHES;
+
+const PAGE_BYTES: usize = 128 << 10;
+
+fn collection(batch: &str) -> String {
+    format!("{BATCHES}/{batch}")
+}
+
+async fn page_after(
+    store: &dyn Store,
+    batch: &str,
+    key: Option<String>,
+) -> Result<Option<Document>, StoreError> {
+    let mut query = DocumentQuery::all(collection(batch));
+    query.after = key;
+    query.limit = Some(1);
+    Ok(store.documents(query).await?.pop())
+}
+
+pub(crate) async fn remove(store: &dyn Store, batch: &str) -> Result<(), StoreError> {
+    while let Some(page) = page_after(store, batch, None).await? {
+        store.edit_documents(vec![DocumentEdit::Remove(page)]).await?;
+    }
+    Ok(())
+}
+
+/// Holds checked lines in a temporary file, since their source may be too long for memory and can be read only once.
+pub(crate) struct Spool(BufWriter<File>);
+
+impl Spool {
+    pub(crate) fn new() -> io::Result<Self> {
+        Ok(Self(BufWriter::new(tempfile::tempfile()?.into())))
+    }
+
+    pub(crate) async fn push(&mut self, number: u64, line: &str) -> io::Result<()> {
+        self.0.write_all(format!("{number} {line}\n").as_bytes()).await
+    }
+
+    pub(crate) async fn save(self, store: &dyn Store, batch: &str) -> Result<(), BatchError> {
+        let mut lines = self.rewind().await.map_err(BatchError::TemporaryFile)?;
+        for number in 0_u64.. {
+            let text = read_page(&mut lines).await.map_err(BatchError::TemporaryFile)?;
+            if text.is_empty() {
+                break;
+            }
+            let page = Document::new(collection(batch), format!("{number:012}"), text);
+            store.edit_documents(vec![DocumentEdit::Put(page)]).await?;
+        }
+        Ok(())
+    }
+
+    async fn rewind(mut self) -> io::Result<BufReader<File>> {
+        self.0.flush().await?;
+        let mut file = self.0.into_inner();
+        file.rewind().await?;
+        Ok(BufReader::new(file))
+    }
+}
+
+async fn read_page(lines: &mut BufReader<File>) -> io::Result<String> {
+    let mut page = String::new();
+    while page.len() < PAGE_BYTES {
+        if lines.read_line(&mut page).await? == 0 {
+            break;
+        }
+    }
+    Ok(page)
+}
+
+/// Reads a batch's lines in order, and holds one page at a time.
+#[derive(Default)]
+pub(crate) struct Cursor {
+    page_key: Option<String>,
+    lines: VecDeque<String>,
+}
+
+impl Cursor {
+    /// The next task's line number and JSON.
+    pub(crate) async fn next(
+        &mut self,
+        store: &dyn Store,
+        batch: &str,
+    ) -> Result<(u64, String), BatchError> {
+        if self.lines.is_empty()
+            && let Some(page) = page_after(store, batch, self.page_key.clone()).await?
+        {
+            self.lines = page.body.lines().map(str::to_owned).collect();
+            self.page_key = Some(page.key);
+        }
+        let line = self.lines.pop_front().ok_or(BatchError::Incomplete)?;
+        let (number, json) = line.split_once(' ').ok_or(BatchError::Incomplete)?;
+        let number = number.parse().map_err(|_| BatchError::Incomplete)?;
+        Ok((number, json.to_owned()))
+    }
+}

@@ -1,0 +1,142 @@
+//! What a host's calls add to those of a session: waiting with a time limit, and cancellation.
+
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use rmcp::RoleServer;
+use rmcp::model::CallToolResult;
+use rmcp::service::RequestContext;
+use serde_json::{Value, json};
+use subagent_core::{Error, Events};
+use subagent_delegation::{Host, for_requester, tasks_from_arguments};
+use subagent_protocol::{ArgumentError, Arguments, RunId, RunResult, Status};
+use tokio::time::{Instant, sleep_until};
+
+use crate::progress;
+use crate::tools::ACTIONS;
+
+/// Hosts commonly give up on a call after a minute.
+const DEFAULT_WAIT: Duration = Duration::from_secs(50);
+const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
+const RESULT_BYTES: usize = 50 << 10;
+
+/// One call of a tool.
+pub(crate) struct Call<'a> {
+    pub(crate) host: &'a Host,
+    pub(crate) context: RequestContext<RoleServer>,
+}
+
+impl Call<'_> {
+    pub(crate) async fn subagent_run(&self, mut arguments: Value) -> Result<CallToolResult, Error> {
+        let deadline = deadline(Arguments::new(&arguments)?)?;
+        if let Value::Object(fields) = &mut arguments {
+            fields.remove("wait_seconds");
+        }
+        let tasks = tasks_from_arguments(Arguments::new(&arguments)?)?;
+        let runtime = self.host.runtime();
+        let events = runtime.events();
+        let mut runs = Vec::new();
+        for task in tasks {
+            if self.context.ct.is_cancelled() {
+                break;
+            }
+            runs.push(self.host.start(task).await?.run_id);
+        }
+        self.wait(&runs, events, deadline).await?;
+        if self.context.ct.is_cancelled() {
+            try_join_all(runs.iter().map(|run| runtime.kill(run))).await?;
+        }
+        self.results(&runs).await
+    }
+
+    pub(crate) async fn subagent_list(&self, arguments: &Value) -> Result<CallToolResult, Error> {
+        let answer = self.host.subagent_list(Arguments::new(arguments)?).await?;
+        Ok(CallToolResult::structured(answer))
+    }
+
+    pub(crate) async fn sessions_spawn(&self, arguments: &Value) -> Result<CallToolResult, Error> {
+        let mut answer = self.host.sessions_spawn(Arguments::new(arguments)?).await?;
+        if answer["status"] != "accepted" {
+            return Ok(CallToolResult::structured_error(answer));
+        }
+        // A host's program can count on this field, which a session's model is spared.
+        if answer["warnings"].is_null() {
+            answer["warnings"] = json!([]);
+        }
+        Ok(CallToolResult::structured(answer))
+    }
+
+    pub(crate) async fn subagents(&self, arguments: &Value) -> Result<CallToolResult, Error> {
+        let arguments = Arguments::new(arguments)?;
+        let action = arguments.text("action")?.unwrap_or("list").trim().to_lowercase();
+        if !ACTIONS.contains(&action.as_str()) {
+            let problem = format!("must be one of: {}", ACTIONS.join(", "));
+            return Err(ArgumentError::new("action", problem).into());
+        }
+        if action != "wait" {
+            return Ok(CallToolResult::structured(self.host.subagents(arguments).await?));
+        }
+        let deadline = deadline(arguments)?;
+        let events = self.host.runtime().events();
+        let runs = self.runs_to_wait_for(arguments).await?;
+        self.wait(&runs, events, deadline).await?;
+        self.results(&runs).await
+    }
+
+    async fn runs_to_wait_for(&self, arguments: Arguments<'_>) -> Result<Vec<RunId>, Error> {
+        let target = match arguments.get("target") {
+            None => "all".to_owned(),
+            // Models send an index as a number.
+            Some(Value::Number(index)) => index.to_string(),
+            Some(_) => arguments.required_text("target")?.to_owned(),
+        };
+        if target.trim().eq_ignore_ascii_case("all") {
+            // Those that have ended count too: the host may not have seen their results.
+            return Ok(self.host.runs().await?.into_iter().map(|run| run.result.run_id).collect());
+        }
+        Ok(vec![self.host.find(&target).await?.result.run_id])
+    }
+
+    /// Reports progress until `runs` are over, the time is up or the call is cancelled.
+    async fn wait(&self, runs: &[RunId], events: Events, deadline: Instant) -> Result<(), Error> {
+        let runtime = self.host.runtime();
+        tokio::select! {
+            biased;
+            () = self.context.ct.cancelled() => Ok(()),
+            () = sleep_until(deadline) => Ok(()),
+            Err(error) = progress::report(runtime, &self.context, runs, events) => Err(error),
+            ended = try_join_all(runs.iter().map(|run| runtime.wait(run))) => ended.map(drop),
+        }
+    }
+
+    async fn results(&self, runs: &[RunId]) -> Result<CallToolResult, Error> {
+        let runtime = self.host.runtime();
+        let mut results = try_join_all(runs.iter().map(|run| runtime.result(run))).await?;
+        for result in &mut results {
+            if !result.status.is_terminal() {
+                result.status = Status::Running;
+            }
+        }
+        let any_is_live = results.iter().any(|result| result.status == Status::Running);
+        let all_failed = !results.is_empty() && results.iter().all(has_failed);
+        let results = for_requester(results, runtime.secrets(), RESULT_BYTES);
+        let mut answer = json!({"results": results});
+        if any_is_live {
+            answer["next"] =
+                json!("Still running. Call subagents with action `wait` and the run_id as target.");
+        }
+        if all_failed {
+            return Ok(CallToolResult::structured_error(answer));
+        }
+        Ok(CallToolResult::structured(answer))
+    }
+}
+
+fn has_failed(result: &RunResult) -> bool {
+    !matches!(result.status, Status::Success | Status::Running)
+}
+
+fn deadline(arguments: Arguments<'_>) -> Result<Instant, ArgumentError> {
+    let wait = arguments.seconds("wait_seconds")?.unwrap_or(DEFAULT_WAIT);
+    Ok(Instant::now() + wait.min(LONGEST_WAIT))
+}

@@ -1,0 +1,21 @@
+//! Starting children for a program that delegates in the default agent's place.
+
+use subagent_plan::Spawn;
+use subagent_protocol::{RunResult, SessionKey};
+
+use crate::{Error, Runtime};
+
+impl Runtime {
+    /// Like [`spawn`](Self::spawn), for an outside caller that gets no more than the default agent would.
+    ///
+    /// The agent's `allowAgents`, `requireAgentId`, sandbox and `maxChildrenPerAgent` hold. `host` names the caller,
+    /// and must be no session's key. PostgreSQL orders only the spawns of one tree, so there a host's spawns must take
+    /// turns for the limit to be exact.
+    pub async fn spawn_for_host(
+        &self,
+        host: &SessionKey,
+        spawn: &Spawn,
+    ) -> Result<RunResult, Error> {
+        self.admit(self.planner().child_of_host(spawn, host).await?).await
+    }
+}
