@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use axum::middleware::from_fn_with_state;
 use axum::serve::ListenerExt;
-use subagent_core::Runtime;
-use subagent_protocol::Channel;
+use parking_lot::Mutex;
+use subagent_core::{Runtime, RuntimeBuilder, Service, ServiceError};
+use subagent_protocol::{BoxFuture, Cancellation, Channel};
 use tokio::sync::watch;
 
 use crate::access::{self, Access};
@@ -73,6 +74,11 @@ impl Gateway {
         link
     }
 
+    /// Ties the gateway to `listener`, which makes it a [`Service`].
+    pub fn bind(self, listener: TcpListener) -> BoundGateway {
+        BoundGateway { channel: self.channel(), unused: Mutex::new(Some((self, listener))) }
+    }
+
     /// Answers on `listener` until `stop` is ready. Waits and streams then end at once, and the runtime goes on.
     pub async fn serve(
         self,
@@ -107,5 +113,28 @@ impl Gateway {
             () = events::relay(&app, happenings) => Ok(()),
             () = events::relay_foreign_writes(&app) => Ok(()),
         }
+    }
+}
+
+/// A [`Gateway`] with its listener, as a [`Service`]. It serves once, and closes the listener when it stops.
+#[must_use]
+pub struct BoundGateway {
+    channel: Arc<dyn Channel>,
+    unused: Mutex<Option<(Gateway, TcpListener)>>,
+}
+
+impl Service for BoundGateway {
+    /// Adds the channel for replies, and says that people answer approvals, as they can on the pages.
+    fn attach(&self, builder: RuntimeBuilder) -> RuntimeBuilder {
+        builder.channel(self.channel.clone()).attended(true)
+    }
+
+    fn run(&self, runtime: Runtime, stop: Cancellation) -> BoxFuture<'_, Result<(), ServiceError>> {
+        Box::pin(async move {
+            let Some((gateway, listener)) = self.unused.lock().take() else {
+                return Err(io::Error::other("this gateway has been run; bind a new one").into());
+            };
+            Ok(gateway.serve(runtime, listener, stop.cancelled()).await?)
+        })
     }
 }

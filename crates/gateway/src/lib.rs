@@ -10,4 +10,4 @@ mod pages;
 mod trace;
 mod tree;
 
-pub use gateway::Gateway;
+pub use gateway::{BoundGateway, Gateway};
