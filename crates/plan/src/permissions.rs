@@ -50,6 +50,26 @@ pub struct Permissions {
     pub profile: Option<Box<serde_json::value::RawValue>>,
 }
 
+impl Default for Permissions {
+    /// No tool, no folder, and no one to ask.
+    fn default() -> Self {
+        Self {
+            grant: Grant::default(),
+            workspace: Path::new("").into(),
+            sandboxed: true,
+            requires_sandbox: false,
+            attended: false,
+            asks_on_route: false,
+            checkout: None,
+            output_schema: None,
+            archive_after_ms: None,
+            unloaded: Vec::new(),
+            host_value: Arc::default(),
+            profile: None,
+        }
+    }
+}
+
 impl Permissions {
     /// Reads what is frozen in `setup`.
     pub fn of(setup: &Setup) -> Result<Self, StoreError> {

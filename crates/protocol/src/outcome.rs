@@ -107,6 +107,8 @@ named_choices! {
         Wedged = "wedged",
         /// It could not start.
         Invalid = "invalid",
+        /// An extension refused its request to the model, or its answer.
+        Refused = "refused",
     }
 }
 

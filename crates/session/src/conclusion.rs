@@ -1,11 +1,9 @@
 //! How a run's state becomes its result.
 
-use std::fmt::Write;
+use subagent_protocol::{Message, Reason, RunResult, Status, Step, StepStatus, ToolResult};
 
-use subagent_protocol::{Message, Reason, RunResult, Status, StepStatus, ToolResult};
-
-use crate::state::{Phase, Run};
-use crate::{Entry, Facts, Mail, OpenCall, Role, Session};
+use crate::run::{Phase, Run};
+use crate::{Entry, Facts, InboxMessage, OpenCall, Session};
 
 const PARTIAL_TEXT_BYTES: usize = 2000;
 const PARTIAL_RESULT_BYTES: usize = 600;
@@ -28,6 +26,11 @@ impl Ending {
         Self { status: Status::Success, reason: None, message: None }
     }
 
+    /// The ending of a run that was ordered to stop.
+    pub fn killed() -> Self {
+        Self::new(Status::Killed, None, "the run was killed")
+    }
+
     /// Whether the run has answered.
     pub fn is_success(&self) -> bool {
         self.status == Status::Success
@@ -47,9 +50,9 @@ pub struct Conclusion {
     pub result: RunResult,
     /// Results for the calls that are still open, then the end.
     pub entries: Vec<Entry>,
-    /// The letters that mean nothing any more.
+    /// The ids of the messages that mean nothing any more.
     pub discarded: Vec<i64>,
-    /// The children's results that no one here will read, and that go to this run's requester.
+    /// The ids of the children's results that no one here will read, and that go to this run's requester.
     pub forwarded: Vec<i64>,
     /// Whether the requester is to hear nothing, and only be woken.
     pub silent: bool,
@@ -59,60 +62,74 @@ impl Session {
     /// The open run so far, but for its status and session key.
     pub fn progress(&self, now: i64) -> RunResult {
         let mut result = RunResult::default();
-        if let Some(run) = &self.run {
-            let opening = run.opening.clone();
-            (result.run_id, result.slug, result.title) = (opening.run, opening.slug, opening.title);
-            (result.key, result.warnings) = (opening.key, opening.warnings);
-            (result.steps, result.usage) = (run.steps.clone(), run.usage);
-            result.model = self.model().to_owned();
-            result.duration_ms =
-                run.started_at.map_or(0, |at| now.saturating_sub(at).try_into().unwrap_or(0));
+        let Some(run) = &self.run else { return result };
+        let header = run.header.clone();
+        result.run_id = header.run;
+        result.slug = header.slug;
+        result.title = header.title;
+        result.key = header.key;
+        result.warnings = header.warnings;
+        result.steps.clone_from(&run.steps);
+        result.usage = run.usage;
+        result.model = self.model().to_owned();
+        if let Some(started_at) = run.started_at {
+            result.duration_ms = now.saturating_sub(started_at).try_into().unwrap_or(0);
         }
         result
     }
 
     /// What ending the open run comes to. The session itself changes only when the entries are applied.
-    pub fn conclude(&self, mut ending: Ending, facts: &Facts) -> Conclusion {
+    pub fn conclude(&self, ending: Ending, facts: &Facts) -> Conclusion {
         let Some(run) = &self.run else { return Conclusion::default() };
+        let result = self.result(run, ending, facts.now);
+        let mut entries: Vec<_> = run.open_calls.iter().map(interrupted).collect();
+        entries.push(Entry::End(result.status));
+        let silent = facts
+            .messages_for(&run.header.run)
+            .any(|unread| matches!(unread.mail, InboxMessage::KillSilently));
+
+        let mut discarded = Vec::new();
+        let mut forwarded = Vec::new();
+        for unread in &facts.inbox {
+            // A conversation reads its children's results in a later turn.
+            let is_orphaned = unread.completion().is_some() && !self.is_top_level();
+            if unread.addresses(&run.header.run) || (is_orphaned && silent) {
+                discarded.push(unread.id);
+            } else if is_orphaned {
+                forwarded.push(unread.id);
+            }
+        }
+        Conclusion { result, entries, discarded, forwarded, silent }
+    }
+
+    fn result(&self, run: &Run, mut ending: Ending, now: i64) -> RunResult {
         // The last call only fills `partial`, so its failure is not why the run ends.
         if run.wrapping_up && ending.reason == Some(Reason::Provider) {
             ending = self.out_of_iterations();
         }
-        let mut result = self.progress(facts.now);
-        for step in result.steps.iter_mut().filter(|step| step.status == StepStatus::Running) {
-            step.status = StepStatus::Error;
+        let mut result = self.progress(now);
+        for step in &mut result.steps {
+            if step.status == StepStatus::Running {
+                step.status = StepStatus::Error;
+            }
         }
-        (result.status, result.reason, result.error) =
-            (ending.status, ending.reason, ending.message);
-        let answer = (!run.answer_is_blank).then(|| run.answer.trim().to_owned());
+        result.status = ending.status;
+        result.reason = ending.reason;
+        result.error = ending.message;
+
+        let answer = if run.answer_is_blank { None } else { Some(run.answer.trim().to_owned()) };
         match (ending.status, ending.reason) {
             (Status::Success, _) => result.output = answer.unwrap_or_default(),
-            (_, Some(Reason::MaxIterations | Reason::Truncated | Reason::Schema))
-                if run.phase != Phase::Prompted =>
-            {
+            (
+                _,
+                Some(Reason::MaxIterations | Reason::Truncated | Reason::Schema | Reason::Refused),
+            ) if run.phase != Phase::Prompted => {
                 result.partial = answer.or_else(|| self.partial(run));
             }
             (_, Some(Reason::Provider | Reason::EmptyOutput | Reason::Invalid)) => {}
             _ => result.partial = self.partial(run),
         }
-
-        let silent = facts.inbox.iter().any(|letter| {
-            matches!(letter.mail, Mail::KillSilently) && letter.addresses(&run.opening.run)
-        });
-        let mut conclusion = Conclusion { result, silent, ..Conclusion::default() };
-        conclusion
-            .entries
-            .extend(run.open_calls.iter().map(interrupted).chain([Entry::End(ending.status)]));
-        for letter in &facts.inbox {
-            if letter.addresses(&run.opening.run) {
-                conclusion.discarded.push(letter.id);
-            } else if letter.completion().is_some() && self.setup.role != Role::TopLevel {
-                let fate =
-                    if silent { &mut conclusion.discarded } else { &mut conclusion.forwarded };
-                fate.push(letter.id);
-            }
-        }
-        conclusion
+        result
     }
 
     /// The text of the open run's last answer.
@@ -131,41 +148,40 @@ impl Session {
         results.take(answered).find(|result| !result.is_error).map(|result| result.content.as_str())
     }
 
+    /// What a run that ends early had said and done.
     fn partial(&self, run: &Run) -> Option<String> {
-        let mut partial = String::new();
-        let said = format!("{}{}", run.said, if run.answer_is_blank { "" } else { &run.answer });
+        let mut lines = Vec::new();
+        let last_text = if run.answer_is_blank { "" } else { &run.answer };
+        let said = format!("{}{last_text}", run.earlier_text);
         let said = said.trim();
         if !said.is_empty() {
-            let (earlier, tail) = said
-                .split_at(said.ceil_char_boundary(said.len().saturating_sub(PARTIAL_TEXT_BYTES)));
-            let _ = writeln!(partial, "Said so far: {}{tail}", ellipsis(earlier));
+            let cut = said.ceil_char_boundary(said.len().saturating_sub(PARTIAL_TEXT_BYTES));
+            let (earlier, tail) = said.split_at(cut);
+            lines.push(format!("Said so far: {}{tail}", ellipsis(earlier)));
         }
         if !run.steps.is_empty() {
-            let latest = run.steps.iter().skip(run.steps.len().saturating_sub(PARTIAL_STEPS));
-            let latest: Vec<_> = latest
-                .map(|step| {
-                    let status = if step.status == StepStatus::Running {
-                        "unfinished"
-                    } else {
-                        step.status.as_str()
-                    };
-                    format!("{} {} ({status})", step.name, step.title)
-                })
-                .collect();
-            let _ = writeln!(
-                partial,
-                "Last {} of {} steps: {}",
-                latest.len(),
-                run.steps.len(),
-                latest.join("; ")
-            );
+            let total = run.steps.len();
+            let latest: Vec<_> =
+                run.steps.iter().skip(total.saturating_sub(PARTIAL_STEPS)).map(describe).collect();
+            lines.push(format!("Last {} of {total} steps: {}", latest.len(), latest.join("; ")));
         }
         if let Some(result) = self.last_tool_result() {
             let (head, rest) = result.split_at(result.floor_char_boundary(PARTIAL_RESULT_BYTES));
-            let _ = writeln!(partial, "Last tool result: {head}{}", ellipsis(rest));
+            lines.push(format!("Last tool result: {head}{}", ellipsis(rest)));
         }
-        Some(partial.trim_end().to_owned()).filter(|partial| !partial.is_empty())
+        if lines.is_empty() {
+            return None;
+        }
+        Some(lines.join("\n").trim_end().to_owned())
     }
+}
+
+fn describe(step: &Step) -> String {
+    let status = match step.status {
+        StepStatus::Running => "unfinished",
+        status => status.as_str(),
+    };
+    format!("{} {} ({status})", step.name, step.title)
 }
 
 fn ellipsis(left_out: &str) -> &'static str {

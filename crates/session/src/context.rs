@@ -85,7 +85,9 @@ impl Context {
             self.tokens -= saved;
             self.elided_until = index + 1;
         }
-        self.drop_blocks_from(elided.first().map_or(usize::MAX, |(index, _)| *index));
+        if let Some(&(first, _)) = elided.first() {
+            self.drop_blocks_from(first);
+        }
     }
 
     pub(crate) fn forget(&mut self, runs: usize) {
@@ -93,7 +95,9 @@ impl Context {
         let end = self.run_starts.drain(..runs).next_back().unwrap_or(0);
         self.tokens -=
             self.messages.drain(..end).map(|message| message_tokens(&message)).sum::<u64>();
-        self.run_starts.iter_mut().for_each(|start| *start -= end);
+        for start in &mut self.run_starts {
+            *start -= end;
+        }
         self.elided_until = self.elided_until.saturating_sub(end);
         self.drop_blocks_from(0);
     }
@@ -129,35 +133,42 @@ impl Context {
             last_reply.unwrap_or(0).max(self.run_starts.last().copied().unwrap_or(0));
         let (old, newest) =
             results.split_at(results.partition_point(|(index, _)| *index < newest_begin));
-        let run_sizes = std::iter::once(&0).chain(&self.run_starts).zip(&self.run_starts).map(
-            |(&start, &end)| {
-                let saved_by_eliding: u64 = old
-                    .iter()
-                    .filter(|(index, _)| (start..end).contains(index))
-                    .map(|(_, saved)| saved)
-                    .sum();
-                self.messages.iter().take(end).skip(start).map(message_tokens).sum::<u64>()
-                    - saved_by_eliding
-            },
-        );
 
-        let mut needed = |savings: &mut dyn Iterator<Item = u64>| {
-            let mut count = 0;
-            while excess > 0
-                && let Some(saved) = savings.next()
-            {
-                excess = excess.saturating_sub(saved);
-                count += 1;
-            }
-            count
-        };
-        let old_results = needed(&mut old.iter().map(|(_, saved)| *saved));
-        let runs = needed(&mut { run_sizes });
-        let new_results = needed(
-            &mut newest.iter().take(newest.len().saturating_sub(keep)).map(|(_, saved)| *saved),
-        );
+        let old_results = take_savings(&mut excess, old.iter().map(|(_, saved)| *saved));
+        let runs = take_savings(&mut excess, self.old_run_sizes(old));
+        let spare = newest.iter().take(newest.len().saturating_sub(keep));
+        let new_results = take_savings(&mut excess, spare.map(|(_, saved)| *saved));
 
-        let elide = Some(old_results + new_results).filter(|count| *count > 0).map(Entry::Elide);
-        elide.into_iter().chain((runs > 0).then_some(Entry::Forget(runs))).collect()
+        let mut entries = Vec::new();
+        if old_results + new_results > 0 {
+            entries.push(Entry::Elide(old_results + new_results));
+        }
+        if runs > 0 {
+            entries.push(Entry::Forget(runs));
+        }
+        entries
     }
+
+    /// The tokens that each finished run has left once the results in `elided` are elided, oldest first.
+    fn old_run_sizes(&self, elided: &[(usize, u64)]) -> impl Iterator<Item = u64> {
+        let starts = std::iter::once(&0).chain(&self.run_starts);
+        starts.zip(&self.run_starts).map(move |(&start, &end)| {
+            let whole: u64 = self.messages.iter().take(end).skip(start).map(message_tokens).sum();
+            let inside = elided.iter().filter(|(index, _)| (start..end).contains(index));
+            whole - inside.map(|(_, saved)| saved).sum::<u64>()
+        })
+    }
+}
+
+/// Takes savings off `excess` until none is left, and returns how many that took.
+fn take_savings(excess: &mut u64, savings: impl Iterator<Item = u64>) -> usize {
+    let mut count = 0;
+    for saved in savings {
+        if *excess == 0 {
+            break;
+        }
+        *excess = excess.saturating_sub(saved);
+        count += 1;
+    }
+    count
 }

@@ -20,7 +20,7 @@ pub enum Entry {
     /// The transcript that a fork starts from.
     Inherit(Vec<Message>),
     /// A run is accepted.
-    Open(Opening),
+    Open(RunHeader),
     /// The run gets a worker for the first time, which starts its timeout.
     Start {
         /// Unix milliseconds.
@@ -51,6 +51,8 @@ pub enum Entry {
     Ask,
     /// A person allowed the first open call.
     Allow,
+    /// The host let the open call at this [position](crate::OpenCall::position) go ahead, and is not asked again.
+    Cleared(usize),
     /// The first open call is about to start, and must never start again.
     Intent,
     /// The result of the first open call.
@@ -85,14 +87,18 @@ impl Entry {
 
     /// Reads a stored journal.
     pub fn decode_all(lines: &[String]) -> Result<Vec<Self>, JournalError> {
-        let decode = |(position, line): (usize, &String)| match serde_json::from_str(line) {
-            Ok(Self::Setup(setup)) if setup.format > FORMAT => {
-                Err(JournalError { position, cause: format!("it has format {}", setup.format) })
+        let mut entries = Vec::with_capacity(lines.len());
+        for (position, line) in lines.iter().enumerate() {
+            match serde_json::from_str(line) {
+                Ok(Self::Setup(setup)) if setup.format > FORMAT => {
+                    let cause = format!("it has format {}", setup.format);
+                    return Err(JournalError { position, cause });
+                }
+                Ok(entry) => entries.push(entry),
+                Err(error) => return Err(JournalError { position, cause: error.to_string() }),
             }
-            Ok(entry) => Ok(entry),
-            Err(error) => Err(JournalError { position, cause: error.to_string() }),
-        };
-        lines.iter().enumerate().map(decode).collect()
+        }
+        Ok(entries)
     }
 }
 
@@ -142,6 +148,8 @@ pub enum Source {
     Continue,
     /// The runtime: the answer does not fit its schema.
     Correct,
+    /// The host: the answer is not accepted.
+    Objection,
     /// The runtime: the iterations are used up.
     WrapUp,
 }
@@ -180,15 +188,46 @@ pub struct Setup {
     pub max_iterations: u32,
     /// How long a run may take. 0 means no limit.
     pub timeout_ms: u64,
-    /// What else the caller freezes with the session, such as its grant.
+    /// What else the caller fixes for the session. The runtime keeps its permissions here.
     pub frozen: Box<RawValue>,
 }
 
 impl Setup {
     /// A setup with one model, 20 iterations and no timeout.
     pub fn new(role: Role, model: impl Into<String>, system: impl Into<String>) -> Self {
-        let (models, system) = (vec![model.into()], system.into());
-        Self { format: FORMAT, role, models, system, max_iterations: 20, ..Self::default() }
+        Self {
+            format: FORMAT,
+            role,
+            models: vec![model.into()],
+            system: system.into(),
+            max_iterations: 20,
+            ..Self::default()
+        }
+    }
+}
+
+impl PartialEq for Setup {
+    fn eq(&self, other: &Self) -> bool {
+        let Self {
+            format,
+            role,
+            models,
+            system,
+            tier,
+            thinking,
+            max_iterations,
+            timeout_ms,
+            frozen,
+        } = self;
+        *format == other.format
+            && *role == other.role
+            && *models == other.models
+            && *system == other.system
+            && *tier == other.tier
+            && *thinking == other.thinking
+            && *max_iterations == other.max_iterations
+            && *timeout_ms == other.timeout_ms
+            && frozen.get() == other.frozen.get()
     }
 }
 
@@ -196,12 +235,12 @@ impl Setup {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
-pub struct Opening {
-    /// Its id.
+pub struct RunHeader {
+    /// The run's id.
     pub run: RunId,
-    /// Its profile.
+    /// The slug of the run's profile.
     pub slug: String,
-    /// Its name.
+    /// The run's name in lists.
     pub title: String,
     /// Whether its outcome is announced to its requester, as opposed to awaited.
     pub background: bool,
@@ -223,9 +262,12 @@ pub struct Opening {
     /// What was ignored or replaced in its task.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// The setup that a turn was accepted under. It takes effect when the turn opens, and is then left out here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub setup: Option<Box<Setup>>,
 }
 
-impl Opening {
+impl RunHeader {
     /// An awaited run.
     pub fn new(run: RunId, title: impl Into<String>) -> Self {
         Self { run, title: title.into(), ..Self::default() }

@@ -1,12 +1,15 @@
-//! The decision: given a session and its inbox, what happens next.
+//! Given a session and its inbox, what happens next.
 
 use subagent_protocol::{Reason, Route, Status, Stop, ToolResult};
 
-use crate::state::{Phase, Run};
-use crate::{Approval, Ending, Entry, Mail, Received, Role, Session, Source};
+use crate::run::{Phase, Run};
+use crate::{
+    Approval, Ending, Entry, Facts, InboxMessage, OpenCall, Session, Setup, Source, UnreadMessage,
+};
 
 const MAX_CONTINUATIONS: u32 = 2;
 const MAX_CORRECTIONS: u32 = 2;
+const MAX_OBJECTIONS: u32 = 3;
 const MAX_RESUMES_WITHOUT_PROGRESS: u32 = 2;
 const STALE_AFTER_MS: u64 = 2 * 60 * 60 * 1000;
 const STALE_MARGIN_MS: u64 = 60 * 1000;
@@ -22,41 +25,18 @@ const DENIED: &str = "A person denied this call. Do not try it again; go on with
 const OUTCOME_UNKNOWN: &str = "The runtime restarted during this call, so its outcome is unknown: it may or may not \
     have taken effect. It was not repeated. Check before you try it again.";
 
-/// What a session cannot know from its journal.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Facts {
-    /// Unix milliseconds.
-    pub now: i64,
-    /// The unread mail, oldest first.
-    pub inbox: Vec<Received>,
-    /// The children that have yet to report, as of the same moment as the inbox.
-    pub live_children: u32,
-    /// How many owners have died since the last progress.
-    pub crashes: u32,
-    /// How long the session was silent before it was claimed.
-    pub silent_ms: u64,
-}
-
-impl Facts {
-    /// Whether a yield would ever be woken.
-    pub fn expects_news(&self) -> bool {
-        self.live_children > 0 || self.inbox.iter().any(|letter| letter.completion().is_some())
-    }
-}
-
 /// The next step of a session.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Next {
-    /// Apply these entries, and remove this letter in the same commit.
+    /// Apply these entries, and remove this message from the inbox in the same commit.
     Record {
-        /// The entries.
+        /// The entries to apply, in order.
         entries: Vec<Entry>,
-        /// The letter that they come from.
+        /// The id of the message that they come from.
         letter: Option<i64>,
     },
-    /// Put the completions in these letters into the journal, as [`Source::Announce`] inputs.
+    /// Put the completions in the messages with these ids into the journal, as [`Source::Announce`] inputs.
     Announce(Vec<i64>),
     /// Open a turn on this route, in which to hear of a child.
     OpenTurn(Option<Route>),
@@ -68,7 +48,7 @@ pub enum Next {
     RunTools,
     /// End the run.
     End(Ending),
-    /// Hold nothing until mail comes, or the run's deadline.
+    /// Hold nothing until a message comes, or the run's deadline.
     Park,
 }
 
@@ -76,17 +56,23 @@ fn record(entry: Entry) -> Next {
     Next::Record { entries: vec![entry], letter: None }
 }
 
-fn read(letter: &Received, entries: Vec<Entry>) -> Next {
-    Next::Record { entries, letter: Some(letter.id) }
+fn read(unread: &UnreadMessage, entries: Vec<Entry>) -> Next {
+    Next::Record { entries, letter: Some(unread.id) }
+}
+
+fn discard(unread: &UnreadMessage) -> Next {
+    read(unread, Vec::new())
 }
 
 impl Session {
-    /// What to do now.
+    /// Says what to do now.
     pub fn next(&self, facts: &Facts) -> Next {
-        if let Some(next) = facts.inbox.iter().find_map(|letter| self.read_at_any_time(letter)) {
+        if let Some(next) = facts.inbox.iter().find_map(|unread| self.read_at_any_time(unread)) {
             return next;
         }
-        let Some(run) = &self.run else { return self.open_run(facts) };
+        let Some(run) = &self.run else {
+            return self.between_runs(facts);
+        };
         if let Some(ending) = self.forced_ending(run, facts) {
             return Next::End(ending);
         }
@@ -94,12 +80,21 @@ impl Session {
             return Next::Start;
         }
         let next = self.work(run, facts);
-        let overdue = self.deadline().is_some_and(|deadline| facts.now >= deadline);
         // An answer that came in time counts, even if its commit is late.
-        if overdue && (!run.open_calls.is_empty() || matches!(next, Next::CallModel | Next::Park)) {
-            return Next::End(self.timeout(run));
+        let needs_time = !run.open_calls.is_empty() || matches!(next, Next::CallModel | Next::Park);
+        if needs_time && self.is_overdue(facts) {
+            return Next::End(self.timeout(&self.awaited(run)));
         }
         next
+    }
+
+    /// The ending of a run whose deadline has passed while it waits for `awaited`, or `None` if it still has time.
+    pub fn overdue(&self, awaited: &str, facts: &Facts) -> Option<Ending> {
+        if self.is_overdue(facts) { Some(self.timeout(awaited)) } else { None }
+    }
+
+    fn is_overdue(&self, facts: &Facts) -> bool {
+        self.deadline().is_some_and(|deadline| facts.now >= deadline)
     }
 
     /// After how much silence a started run that waits on nothing is retired instead of resumed.
@@ -109,10 +104,8 @@ impl Session {
 
     /// Whether the inbox holds a kill for the open run.
     pub fn is_killed(&self, facts: &Facts) -> bool {
-        self.run
-            .iter()
-            .flat_map(|run| mail_for(run, facts))
-            .any(|letter| matches!(letter.mail, Mail::Kill | Mail::KillSilently))
+        let Some(run) = &self.run else { return false };
+        facts.messages_for(&run.header.run).any(UnreadMessage::is_kill)
     }
 
     /// What to do in place of a successful end, when the answer has this `problem` with its schema.
@@ -129,151 +122,164 @@ impl Session {
         Next::End(Ending::error(Reason::Schema, message))
     }
 
-    fn read_at_any_time(&self, letter: &Received) -> Option<Next> {
-        match &letter.mail {
-            Mail::Setup(setup) => {
-                let (new, old) = (Entry::Setup(setup.clone()), Entry::Setup(self.setup.clone()));
-                Some(read(letter, if new.encode() == old.encode() { vec![] } else { vec![new] }))
+    /// What to do in place of a successful end, when the host refuses the answer for this `reason`.
+    pub fn object(&self, reason: &str) -> Next {
+        if self.run.as_ref().is_some_and(|run| run.objections < MAX_OBJECTIONS) {
+            let text =
+                format!("Your answer was not accepted. Mend this, then answer again:\n{reason}");
+            return record(Entry::input(Source::Objection, text));
+        }
+        let message =
+            format!("the answer was refused, after {MAX_OBJECTIONS} chances to mend it: {reason}");
+        Next::End(Ending::error(Reason::Refused, message))
+    }
+
+    /// Reads a message that does not wait for its turn.
+    fn read_at_any_time(&self, unread: &UnreadMessage) -> Option<Next> {
+        match &unread.mail {
+            InboxMessage::Wake => Some(discard(unread)),
+            InboxMessage::Progress(text) if self.is_between_rounds() => {
+                Some(read(unread, vec![Entry::input(Source::Progress, text)]))
             }
-            Mail::Wake => Some(read(letter, vec![])),
-            Mail::Progress(text)
-                if self
-                    .run
-                    .as_ref()
-                    .is_none_or(|run| run.open_calls.is_empty() && !mid_answer(run)) =>
-            {
-                Some(read(letter, vec![Entry::input(Source::Progress, text)]))
-            }
-            Mail::Completion(child) if child.silent && self.setup.role == Role::TopLevel => {
-                Some(read(letter, vec![]))
+            InboxMessage::Completion(child) if child.silent && self.is_top_level() => {
+                Some(discard(unread))
             }
             _ => None,
         }
     }
 
-    fn open_run(&self, facts: &Facts) -> Next {
-        let Some(letter) = facts.inbox.first() else { return Next::Park };
-        match &letter.mail {
-            Mail::Open { opening, text } => read(
-                letter,
-                vec![Entry::Open((**opening).clone()), Entry::input(Source::Goal, text)],
-            ),
-            Mail::Completion(child) if self.setup.role == Role::TopLevel => {
+    fn is_between_rounds(&self) -> bool {
+        self.run.as_ref().is_none_or(|run| run.open_calls.is_empty() && !run.is_mid_answer())
+    }
+
+    /// With no run open, messages are read in order. So a new setup applies to no turn that was accepted before it.
+    fn between_runs(&self, facts: &Facts) -> Next {
+        let Some(unread) = facts.inbox.first() else { return Next::Park };
+        match &unread.mail {
+            InboxMessage::Setup(setup) => read(unread, self.change_setup(setup)),
+            InboxMessage::Open { opening, text } => {
+                let mut header = (**opening).clone();
+                let mut entries = match header.setup.take() {
+                    Some(setup) => self.change_setup(&setup),
+                    None => Vec::new(),
+                };
+                entries.push(Entry::Open(header));
+                entries.push(Entry::input(Source::Goal, text));
+                read(unread, entries)
+            }
+            InboxMessage::Completion(child) if self.is_top_level() => {
                 Next::OpenTurn(child.route.clone())
             }
-            _ => read(letter, vec![]),
+            _ => discard(unread),
         }
+    }
+
+    fn change_setup(&self, setup: &Setup) -> Vec<Entry> {
+        if *setup == self.setup { Vec::new() } else { vec![Entry::Setup(setup.clone())] }
     }
 
     fn forced_ending(&self, run: &Run, facts: &Facts) -> Option<Ending> {
         if self.is_killed(facts) {
-            return Some(Ending::new(Status::Killed, None, "the run was killed"));
+            return Some(Ending::killed());
         }
         if facts.crashes > MAX_RESUMES_WITHOUT_PROGRESS {
             let message =
                 "the runtime died each time that it resumed this run, so it was not resumed again";
             return Some(Ending::error(Reason::Wedged, message));
         }
-        let stale_after = self.stale_after_ms();
         let waits_on_nothing = facts.live_children == 0 && facts.inbox.is_empty();
-        (run.started_at.is_some() && waits_on_nothing && facts.silent_ms > stale_after).then(|| {
-            let message = format!(
-                "the run was abandoned {} minutes ago, so it was not resumed",
-                facts.silent_ms / 60_000
-            );
-            Ending::new(Status::Unknown, None, message)
-        })
+        if run.started_at.is_some() && waits_on_nothing && facts.silent_ms > self.stale_after_ms() {
+            let minutes = facts.silent_ms / 60_000;
+            let message =
+                format!("the run was abandoned {minutes} minutes ago, so it was not resumed");
+            return Some(Ending::new(Status::Unknown, None, message));
+        }
+        None
     }
 
-    fn timeout(&self, run: &Run) -> Ending {
-        let awaited = match (run.open_calls.front(), run.phase) {
+    fn awaited(&self, run: &Run) -> String {
+        match (run.open_calls.front(), run.phase) {
             (Some(open), _) if open.approval == Approval::Pending => {
                 format!("approval of `{}`", open.call.name)
             }
             (Some(open), _) => format!("the tool `{}`", open.call.name),
             (None, Phase::Prompted) => format!("the model {}", self.model()),
             (None, _) => "its subagents".to_owned(),
-        };
+        }
+    }
+
+    fn timeout(&self, awaited: &str) -> Ending {
         let seconds = self.setup.timeout_ms as f64 / 1000.0;
-        Ending::new(
-            Status::Timeout,
-            None,
-            format!("timed out after {seconds} s, while waiting for {awaited}"),
-        )
+        let message = format!("timed out after {seconds} s, while waiting for {awaited}");
+        Ending::new(Status::Timeout, None, message)
     }
 
     fn work(&self, run: &Run, facts: &Facts) -> Next {
         if run.wrapping_up {
-            return if run.phase == Phase::Prompted {
-                Next::CallModel
-            } else {
-                Next::End(self.out_of_iterations())
+            return match run.phase {
+                Phase::Prompted => Next::CallModel,
+                _ => Next::End(self.out_of_iterations()),
             };
         }
-        if let Some(next) = answer_open_call(run, facts) {
+        if let Some(open) = run.open_calls.front() {
+            return answer_call(run, open, facts);
+        }
+        if let Some(next) = self.read_between_rounds(run, facts) {
             return next;
         }
-        if let Some(next) = self.admit_mail(run, facts) {
-            return next;
-        }
-        let top_level = self.setup.role == Role::TopLevel;
         match run.phase {
             Phase::Prompted if run.rounds >= self.setup.max_iterations => {
                 record(Entry::input(Source::WrapUp, WRAP_UP))
             }
             Phase::Prompted => Next::CallModel,
-            Phase::Answered(Stop::OutputCap) if run.continuations < MAX_CONTINUATIONS => {
-                record(Entry::input(Source::Continue, CONTINUE))
-            }
-            Phase::Answered(Stop::OutputCap) => Next::End(Ending::error(
-                Reason::Truncated,
-                "the model's output cap cut the answer off three times; raise its maxTokens, or ask for less",
-            )),
-            _ if !top_level && facts.live_children > 0 => Next::Park,
-            Phase::Yielded if top_level => Next::End(Ending::success()),
+            Phase::Answered(Stop::OutputCap) => continue_answer(run),
+            _ if !self.is_top_level() && facts.live_children > 0 => Next::Park,
+            Phase::Yielded if self.is_top_level() => Next::End(Ending::success()),
             Phase::Yielded => record(Entry::input(Source::ChildrenDone, CHILDREN_DONE)),
-            Phase::Answered(_) if !run.answer_is_blank || facts.expects_news() => {
-                Next::End(Ending::success())
-            }
-            Phase::Answered(_) if !run.nudged => record(Entry::input(Source::Nudge, NUDGE)),
-            Phase::Answered(_) if !run.was_asked => Next::End(Ending::success()),
-            Phase::Answered(_) => Next::End(Ending::error(
-                Reason::EmptyOutput,
-                "the model gave an empty answer, also when asked again",
-            )),
+            Phase::Answered(_) => accept_answer(run, facts),
         }
     }
 
-    /// Mail enters only between rounds, and never in the middle of an answer that is being continued.
-    fn admit_mail(&self, run: &Run, facts: &Facts) -> Option<Next> {
-        let steer = mail_for(run, facts).find_map(|letter| match &letter.mail {
-            Mail::Steer(text) => Some(read(letter, vec![Entry::input(Source::Steer, text)])),
-            _ => None,
-        });
-        if mid_answer(run) {
+    /// Steers and children's results enter only between rounds, and never in the middle of a continued answer.
+    fn read_between_rounds(&self, run: &Run, facts: &Facts) -> Option<Next> {
+        if run.is_mid_answer() {
             return None;
         }
-        let top_level = self.setup.role == Role::TopLevel;
-        // A person gets the answer that is ready before the next result, and each route hears only of its own children.
-        if steer.is_some() || (top_level && run.phase != Phase::Prompted) {
-            return steer;
+        for unread in facts.messages_for(&run.header.run) {
+            if let InboxMessage::Steer(text) = &unread.mail {
+                return Some(read(unread, vec![Entry::input(Source::Steer, text)]));
+            }
         }
-        let (silent, spoken): (Vec<_>, Vec<_>) = (facts.inbox.iter())
-            .filter_map(|letter| Some((letter, letter.completion()?)))
-            .filter(|(_, child)| !top_level || child.route == run.opening.route)
-            .partition(|(_, child)| child.silent);
-        if let Some((letter, _)) = silent.first() {
-            let is_last = facts.live_children == 0 && silent.len() == 1 && spoken.is_empty();
-            return Some(read(
-                letter,
-                is_last
-                    .then(|| Entry::input(Source::ChildrenDone, CHILDREN_DONE))
-                    .into_iter()
-                    .collect(),
-            ));
+        // A person gets the answer that is ready before the next result.
+        if self.is_top_level() && run.phase != Phase::Prompted {
+            return None;
         }
-        (!spoken.is_empty())
-            .then(|| Next::Announce(spoken.iter().map(|(letter, _)| letter.id).collect()))
+        self.read_results(run, facts)
+    }
+
+    fn read_results(&self, run: &Run, facts: &Facts) -> Option<Next> {
+        let mut silent = Vec::new();
+        let mut announced = Vec::new();
+        for unread in &facts.inbox {
+            let Some(child) = unread.completion() else { continue };
+            // Each route hears only of its own children.
+            if self.is_top_level() && child.route != run.header.route {
+                continue;
+            }
+            if child.silent {
+                silent.push(unread);
+            } else {
+                announced.push(unread.id);
+            }
+        }
+        match silent.as_slice() {
+            [] if announced.is_empty() => None,
+            [] => Some(Next::Announce(announced)),
+            [last] if announced.is_empty() && facts.live_children == 0 => {
+                Some(read(last, vec![Entry::input(Source::ChildrenDone, CHILDREN_DONE)]))
+            }
+            [first, ..] => Some(discard(first)),
+        }
     }
 
     pub(crate) fn out_of_iterations(&self) -> Ending {
@@ -285,32 +291,44 @@ impl Session {
     }
 }
 
-fn mid_answer(run: &Run) -> bool {
-    match run.phase {
-        Phase::Prompted => run.continuations > 0,
-        phase => phase == Phase::Answered(Stop::OutputCap),
-    }
-}
-
-fn mail_for<'a>(run: &'a Run, facts: &'a Facts) -> impl Iterator<Item = &'a Received> {
-    facts.inbox.iter().filter(|letter| letter.addresses(&run.opening.run))
-}
-
-fn answer_open_call(run: &Run, facts: &Facts) -> Option<Next> {
-    let open = run.open_calls.front()?;
+fn answer_call(run: &Run, open: &OpenCall, facts: &Facts) -> Next {
     let refusal = |text| Entry::Result(ToolResult::error(&open.call.id, text));
-    if open.started {
-        return Some(record(refusal(OUTCOME_UNKNOWN)));
+    if open.started && !facts.intent_is_fresh {
+        return record(refusal(OUTCOME_UNKNOWN));
     }
     if open.approval == Approval::Allowed {
-        return Some(Next::RunTools);
+        return Next::RunTools;
     }
     // A request is stored before its `Ask`, so after a crash the answer can come first.
-    let answer = mail_for(run, facts).find_map(|letter| match letter.mail {
-        Mail::Approval { position, allowed } if position == open.position => {
-            Some(read(letter, vec![if allowed { Entry::Allow } else { refusal(DENIED) }]))
+    for unread in facts.messages_for(&run.header.run) {
+        if let InboxMessage::Approval { position, allowed } = unread.mail
+            && position == open.position
+        {
+            let entry = if allowed { Entry::Allow } else { refusal(DENIED) };
+            return read(unread, vec![entry]);
         }
-        _ => None,
-    });
-    answer.or(Some(if open.approval == Approval::Pending { Next::Park } else { Next::RunTools }))
+    }
+    if open.approval == Approval::Pending { Next::Park } else { Next::RunTools }
+}
+
+fn continue_answer(run: &Run) -> Next {
+    if run.continuations < MAX_CONTINUATIONS {
+        return record(Entry::input(Source::Continue, CONTINUE));
+    }
+    let message = "the model's output cap cut the answer off three times; raise its maxTokens, or ask for less";
+    Next::End(Ending::error(Reason::Truncated, message))
+}
+
+fn accept_answer(run: &Run, facts: &Facts) -> Next {
+    if !run.answer_is_blank || facts.expects_news() {
+        return Next::End(Ending::success());
+    }
+    if !run.nudged {
+        return record(Entry::input(Source::Nudge, NUDGE));
+    }
+    if !run.was_asked {
+        return Next::End(Ending::success());
+    }
+    let message = "the model gave an empty answer, also when asked again";
+    Next::End(Ending::error(Reason::EmptyOutput, message))
 }

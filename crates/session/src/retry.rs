@@ -44,12 +44,12 @@ impl Attempts {
     pub fn after(&mut self, error: &ModelError, chance: f64) -> Recovery {
         match error.kind {
             ModelErrorKind::RateLimited | ModelErrorKind::Transient => self.back_off(error, chance),
-            ModelErrorKind::ContextOverflow if !std::mem::replace(&mut self.shrunk, true) => {
+            ModelErrorKind::ContextOverflow if !self.shrunk => {
+                self.shrunk = true;
                 Recovery::Shrink
             }
-            ModelErrorKind::RejectedSignature
-                if !std::mem::replace(&mut self.dropped_blocks, true) =>
-            {
+            ModelErrorKind::RejectedSignature if !self.dropped_blocks => {
+                self.dropped_blocks = true;
                 Recovery::DropBlocks
             }
             _ => Recovery::Fail,

@@ -18,7 +18,7 @@ impl Play {
             Self { session: Session::default(), facts: Facts::default(), journal: Vec::new() };
         play.apply([
             Entry::Setup(setup),
-            Entry::Open(Opening::new("run".into(), "t")),
+            Entry::Open(RunHeader::new("run".into(), "t")),
             Entry::input(Source::Goal, "go"),
         ]);
         play
@@ -35,14 +35,14 @@ impl Play {
         }
     }
 
-    fn post(&mut self, mail: Mail) {
-        let id = self.facts.inbox.last().map_or(1, |letter| letter.id + 1);
-        self.facts.inbox.push(Received { id, run: Some("run".into()), mail });
+    fn post(&mut self, message: InboxMessage) {
+        let id = self.facts.inbox.last().map_or(1, |unread| unread.id + 1);
+        self.facts.inbox.push(UnreadMessage { id, run: Some("run".into()), mail: message });
     }
 
     fn child_ends(&mut self, silent: bool, route: Option<Route>) {
         self.facts.live_children -= 1;
-        self.post(Mail::Completion(Box::new(Completion {
+        self.post(InboxMessage::Completion(Box::new(Completion {
             silent,
             route,
             ..Completion::default()
@@ -102,7 +102,7 @@ impl Play {
     fn end(&mut self) -> RunResult {
         let Next::End(ending) = self.next() else { panic!("the run goes on: {:?}", self.next()) };
         let conclusion = self.session.conclude(ending, &self.facts);
-        self.facts.inbox.retain(|letter| !conclusion.discarded.contains(&letter.id));
+        self.facts.inbox.retain(|unread| !conclusion.discarded.contains(&unread.id));
         self.apply(conclusion.entries);
         conclusion.result
     }
@@ -121,10 +121,10 @@ impl Play {
 fn a_childs_progress_enters_between_rounds_and_asks_for_no_reply() {
     let mut play = Play::leaf();
     play.call(1);
-    play.post(Mail::Progress("early".into()));
+    play.post(InboxMessage::Progress("early".into()));
     play.answer_calls("text");
     play.say("one, ", Stop::OutputCap);
-    play.post(Mail::Progress("late".into()));
+    play.post(InboxMessage::Progress("late".into()));
     play.say("two", Stop::Finished);
     assert_eq!(play.end().output, "one, two");
     let messages = play.session.messages();
@@ -183,9 +183,9 @@ fn the_last_call_at_the_limit_has_no_tools_and_fills_partial() {
 fn a_kill_in_a_batch_answers_every_call_once_with_unique_ids() {
     let mut play = Play::leaf();
     play.call(3);
-    play.post(Mail::Steer("not yet".into()));
+    play.post(InboxMessage::Steer("not yet".into()));
     assert!(matches!(play.next(), Next::RunTools));
-    play.post(Mail::Kill);
+    play.post(InboxMessage::Kill);
     assert_eq!(play.end().status, Status::Killed);
     let ids: Vec<_> = play.results().iter().map(|result| result.call_id.as_str()).collect();
     assert_eq!(ids, ["same", "call00002", "call00003"]);
@@ -194,7 +194,7 @@ fn a_kill_in_a_batch_answers_every_call_once_with_unique_ids() {
 
 #[test]
 fn a_silent_kill_passes_no_unread_result_on() {
-    for (order, silent) in [(Mail::Kill, false), (Mail::KillSilently, true)] {
+    for (order, silent) in [(InboxMessage::Kill, false), (InboxMessage::KillSilently, true)] {
         let mut play = Play::new(Role::Orchestrator, |_| {});
         play.facts.live_children = 1;
         play.child_ends(false, None);
@@ -236,7 +236,7 @@ fn the_timeout_runs_from_the_start_and_says_what_it_waited_for() {
 fn a_steer_forces_one_more_call() {
     let mut play = Play::leaf();
     play.say("red", Stop::Finished);
-    play.post(Mail::Steer("make it blue".into()));
+    play.post(InboxMessage::Steer("make it blue".into()));
     play.say("blue", Stop::Finished);
     assert_eq!(play.end().output, "blue");
 }
@@ -270,9 +270,9 @@ fn only_the_answer_about_this_call_decides_it() {
     let mut play = Play::leaf();
     play.call(2);
     play.apply([Entry::Ask]);
-    play.post(Mail::Approval { position: 1, allowed: true });
+    play.post(InboxMessage::Approval { position: 1, allowed: true });
     assert!(matches!(play.next(), Next::Park));
-    play.post(Mail::Approval { position: 0, allowed: false });
+    play.post(InboxMessage::Approval { position: 0, allowed: false });
     assert!(matches!(play.next(), Next::RunTools));
     assert!(play.results()[0].is_error);
 }
@@ -281,7 +281,7 @@ fn only_the_answer_about_this_call_decides_it() {
 fn an_answer_counts_even_if_a_crash_took_the_question_back() {
     let mut play = Play::leaf();
     play.call(1);
-    play.post(Mail::Approval { position: 0, allowed: false });
+    play.post(InboxMessage::Approval { position: 0, allowed: false });
     assert!(matches!(play.next(), Next::CallModel));
     assert!(play.results()[0].content.contains("denied"));
 }
@@ -322,8 +322,8 @@ fn a_long_conversation_forgets_its_oldest_turns() {
     for turn in 0..10 {
         play.say(&"x".repeat(2000), Stop::Finished);
         play.end();
-        play.post(Mail::Open {
-            opening: Opening::new("run".into(), "t").into(),
+        play.post(InboxMessage::Open {
+            opening: RunHeader::new("run".into(), "t").into(),
             text: format!("turn {turn}"),
         });
         play.next();

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use subagent_decision::Call;
+use subagent_plan::derive_run_id;
 use subagent_protocol::{ArgumentError, BoxFuture, RunId, SessionKey};
-use subagent_session::Mail;
-use subagent_store::{Admission, Document, DocumentEdit, DocumentQuery, Post};
+use subagent_session::InboxMessage;
+use subagent_store::{Admission, Document, DocumentEdit, DocumentQuery, NewMessage};
 
 use crate::shared::Life;
-use crate::{Error, Runtime};
+use crate::{Error, RunContext, Runtime};
 
 const APPROVALS: &str = "approvals";
 
@@ -18,17 +20,17 @@ pub(crate) type Approver = Arc<dyn Fn(ApprovalRequest) -> BoxFuture<'static, boo
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ApprovalRequest {
-    /// Names the request.
+    /// The id to answer the request by.
     pub id: String,
-    /// The run.
+    /// The run that makes the call.
     pub run_id: RunId,
-    /// Its name.
+    /// That run's name.
     pub title: String,
-    /// Its session.
+    /// That run's session.
     pub session_key: SessionKey,
     /// The sessions above that, root first.
     pub lineage: Vec<SessionKey>,
-    /// The tool.
+    /// The name of the tool.
     pub tool: String,
     /// The arguments, as JSON.
     pub arguments: String,
@@ -37,6 +39,21 @@ pub struct ApprovalRequest {
 }
 
 impl ApprovalRequest {
+    /// The id derives from the call's idempotency key, so a repeat replaces the first request.
+    pub(crate) fn new(run: RunContext<'_>, call: &Call, idempotency_key: &str) -> Self {
+        let digest = derive_run_id(idempotency_key);
+        Self {
+            id: digest.as_str().chars().filter(|c| *c != '-').take(12).collect(),
+            run_id: run.header().run.clone(),
+            title: run.header().title.clone(),
+            session_key: run.session().key.clone(),
+            lineage: run.session().lineage.clone(),
+            tool: call.tool.clone(),
+            arguments: call.arguments.to_string(),
+            position: call.position,
+        }
+    }
+
     pub(crate) fn document(&self) -> Result<Document, serde_json::Error> {
         Ok(Document::new(APPROVALS, &self.id, serde_json::to_string(self)?))
     }
@@ -79,17 +96,14 @@ impl Runtime {
     pub async fn decide(&self, id: &str, allowed: bool) -> Result<ApprovalRequest, Error> {
         let unknown =
             || ArgumentError::new("id", format_args!("no request {id:?} waits for an answer"));
-        let document = self
-            .store()
-            .documents(DocumentQuery::one(APPROVALS, id))
-            .await?
-            .pop()
-            .ok_or_else(unknown)?;
+        let mut found = self.store().documents(DocumentQuery::one(APPROVALS, id)).await?;
+        let document = found.pop().ok_or_else(unknown)?;
         let request: ApprovalRequest = serde_json::from_str(&document.body)?;
-        let answer = Mail::Approval { position: request.position, allowed };
-        let mut post = Post::new(request.session_key.clone(), answer.encode());
-        (post.run, post.redeems) = (Some(request.run_id.clone()), Some(document));
-        match self.post(post).await? {
+        let answer = InboxMessage::Approval { position: request.position, allowed };
+        let mut message = NewMessage::new(request.session_key.clone(), answer.encode());
+        message.run = Some(request.run_id.clone());
+        message.redeems = Some(document);
+        match self.post(message).await? {
             Admission::Accepted => Ok(request),
             Admission::NoDocument => Err(unknown().into()),
             _ => Err(Error::RunOver(request.run_id)),
@@ -97,14 +111,29 @@ impl Runtime {
     }
 
     /// The callback is asked only once, so its answer must outlast a store that is away.
-    async fn decide_patiently(&self, id: &str, allowed: bool) -> Result<ApprovalRequest, Error> {
+    async fn decide_with_retries(&self, id: &str, allowed: bool) -> Result<ApprovalRequest, Error> {
         let attempt = move || async move {
             match self.decide(id, allowed).await {
                 Err(Error::Store(error)) => Err(error),
                 decided => Ok(decided),
             }
         };
-        self.shared.persist(|| Box::pin(attempt())).await?
+        self.shared.retry(|| Box::pin(attempt())).await?
+    }
+
+    /// Puts the requests that were pending before this runtime started to its callback.
+    pub(crate) async fn consult_approver_on_pending(&self) -> Result<(), Error> {
+        if self.shared.settings.approver.is_none() {
+            return Ok(());
+        }
+        for request in self.approvals().await? {
+            // The requests of other scopes are for their own people to answer.
+            let session = self.session(&request.session_key).await?;
+            if self.shared.settings.work.covers(&session) {
+                self.consult_approver(request);
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn consult_approver(&self, request: ApprovalRequest) {
@@ -116,7 +145,7 @@ impl Runtime {
             let mut answer = tokio::spawn(async move { approver(request).await });
             tokio::select! {
                 allowed = &mut answer => {
-                    if let Err(error) = runtime.decide_patiently(&id, allowed.unwrap_or(false)).await {
+                    if let Err(error) = runtime.decide_with_retries(&id, allowed.unwrap_or(false)).await {
                         tracing::warn!("the answer to the request {id} was not stored: {error}");
                     }
                 }

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use subagent_plan::{Frozen, Requester};
-use subagent_protocol::{Account, Budget, RunId, RunResult, SessionKey, Spent, Status, Usage};
+use subagent_decision::{Unreadable, check_journal};
+use subagent_plan::{Permissions, Requester};
+use subagent_protocol::{Account, RunId, RunResult, SessionKey, Spent, Status, Usage};
 use subagent_session::{Entry, Session};
 use subagent_store::{RunKind, RunQuery, RunRecord, SessionRecord, StoreError};
 
@@ -14,12 +15,12 @@ use crate::{Error, Runtime};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Snapshot {
-    /// Its place in its tree.
+    /// The session's place in its tree.
     pub record: SessionRecord,
-    /// Its state.
+    /// What its journal comes to.
     pub session: Session,
-    /// Its grant.
-    pub frozen: Frozen,
+    /// What it may do.
+    pub frozen: Permissions,
 }
 
 impl Snapshot {
@@ -35,8 +36,8 @@ impl Runtime {
         self.store().runs(by_id(run)).await?.pop().ok_or_else(|| Error::UnknownRun(run.clone()))
     }
 
-    pub(crate) async fn record_patiently(&self, run: &RunId) -> Result<RunRecord, Error> {
-        let found = self.shared.persist(|| self.store().runs(by_id(run))).await?.pop();
+    pub(crate) async fn record_with_retries(&self, run: &RunId) -> Result<RunRecord, Error> {
+        let found = self.shared.retry(|| self.store().runs(by_id(run))).await?.pop();
         found.ok_or_else(|| Error::UnknownRun(run.clone()))
     }
 
@@ -54,72 +55,91 @@ impl Runtime {
         run: &RunResult,
         is_turn: bool,
     ) -> Result<Option<Usage>, StoreError> {
-        let mut usage =
-            self.shared.persist(|| self.store().spent(&run.run_id)).await?.map(|spent| spent.usage);
-        usage.iter_mut().filter(|_| is_turn).for_each(|usage| *usage += run.usage);
-        Ok(usage)
+        let Some(Spent { mut usage, .. }) = self.spent(&run.run_id).await? else { return Ok(None) };
+        if is_turn {
+            usage += run.usage;
+        }
+        Ok(Some(usage))
     }
 
-    /// Why one of the accounts `refuses`, if one does.
+    pub(crate) async fn spent(&self, account: &RunId) -> Result<Option<Spent>, StoreError> {
+        self.shared.retry(|| self.store().spent(account)).await
+    }
+
+    /// Why one of the accounts admits no further run, if one does not.
     pub(crate) async fn overspent(
         &self,
-        accounts: impl IntoIterator<Item = &Account>,
-        refuses: fn(&Budget, &Spent) -> Option<String>,
+        accounts: &[Account],
     ) -> Result<Option<String>, StoreError> {
         for account in accounts {
-            let spent = self.shared.persist(|| self.store().spent(&account.run)).await?;
-            if let Some(why) = refuses(&account.budget, &spent.unwrap_or_default()) {
-                return Ok(Some(why));
+            let spent = self.spent(&account.run).await?.unwrap_or_default();
+            if let Some(reason) = account.budget.refuses_run(&spent) {
+                return Ok(Some(reason));
             }
         }
         Ok(None)
     }
 
-    async fn progress(&self, stored: RunResult) -> Result<RunResult, Error> {
-        let run = &stored.run_id.clone();
+    async fn progress(&self, mut stored: RunResult) -> Result<RunResult, Error> {
         if stored.status.is_terminal() {
             return Ok(stored);
         }
-        let session: Session = self.journal(&stored.session_key).await?.into_iter().collect();
-        let now = SystemTime::now()
-            .duration_since(UNIX_EPOCH)
-            .map_or(0, |since| since.as_millis() as i64);
-        let mut progress = session.progress(now);
-        if progress.run_id != *run {
+        let session: Session = match self.journal(&stored.session_key).await {
+            Ok(journal) => journal.into_iter().collect(),
+            Err(Error::Journal(error)) => {
+                stored.warnings.push(format!("this version leaves the run waiting: {error}"));
+                return Ok(stored);
+            }
+            Err(error) => return Err(error),
+        };
+        let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        let mut progress = session.progress(since_epoch.as_millis() as i64);
+        if progress.run_id != stored.run_id {
             // It has not opened yet, or has just ended.
-            return Ok(self.record(run).await?.result);
+            return Ok(self.record(&stored.run_id).await?.result);
         }
-        (progress.session_key, progress.status) = (stored.session_key, stored.status);
+        progress.session_key = stored.session_key;
+        progress.status = stored.status;
         Ok(progress)
     }
 
     /// The runs that were abandoned so long ago that the next worker to claim one retires it as `unknown`.
     pub async fn stale_runs(&self) -> Result<Vec<RunRecord>, Error> {
-        let silent_for = |session: &Session, id| {
-            RunQuery::with(|query| {
-                (query.id, query.status) = (id, Some(Status::Running));
-                query.silent_ms = Some(session.stale_after_ms().try_into().unwrap_or(i64::MAX));
-            })
-        };
         let mut stale = Vec::new();
-        for run in self.store().runs(silent_for(&Session::default(), None)).await? {
-            let key = run.result.session_key.clone();
-            let session: Session = self.journal(&key).await?.into_iter().collect();
-            let live_children =
-                RunQuery::with(|query| (query.requester, query.recent_ms) = (Some(key), Some(0)));
-            if self.store().runs(live_children).await?.is_empty() {
-                stale.extend(
-                    self.store().runs(silent_for(&session, Some(run.result.run_id))).await?,
-                );
+        for run in self.store().runs(silent_too_long(&Session::default())).await? {
+            let key = &run.result.session_key;
+            let session: Session = match self.journal(key).await {
+                Err(Error::Journal(_)) => continue,
+                journal => journal?.into_iter().collect(),
+            };
+            if self.store().runs(live_children_of(key)).await?.is_empty() {
+                // A run with a long timeout may be silent for longer.
+                let mut query = silent_too_long(&session);
+                query.id = Some(run.result.run_id);
+                stale.extend(self.store().runs(query).await?);
             }
         }
         Ok(stale)
     }
 
+    /// The live runs whose journals this version cannot read, each with the cause. They wait, and can be killed.
+    pub async fn unreadable_runs(&self) -> Result<Vec<(RunRecord, Unreadable)>, Error> {
+        let mut unreadable = Vec::new();
+        for run in self.store().runs(RunQuery::with(|query| query.recent_ms = Some(0))).await? {
+            let journal = self.store().journal(&run.result.session_key).await?;
+            if let Err(cause) = check_journal(&journal) {
+                unreadable.push((run, cause));
+            }
+        }
+        Ok(unreadable)
+    }
+
     /// The newest run of a session.
     pub async fn latest_run(&self, session: &SessionKey) -> Result<Option<RunRecord>, Error> {
-        let query =
-            RunQuery::with(|query| (query.session, query.limit) = (Some(session.clone()), Some(1)));
+        let query = RunQuery::with(|query| {
+            query.session = Some(session.clone());
+            query.limit = Some(1);
+        });
         Ok(self.store().runs(query).await?.pop())
     }
 
@@ -133,14 +153,14 @@ impl Runtime {
         self.store().session(key).await?.ok_or_else(|| Error::UnknownSession(key.clone()))
     }
 
-    /// A session with its state and grant.
+    /// A session with its state and permissions.
     pub async fn snapshot(&self, key: &SessionKey) -> Result<Snapshot, Error> {
         let record = self.session(key).await?;
         let session: Session = self.journal(key).await?.into_iter().collect();
         if session.journal_length() == 0 {
             return Err(Error::UnknownSession(key.clone()));
         }
-        Ok(Snapshot { frozen: Frozen::of(session.setup())?, record, session })
+        Ok(Snapshot { frozen: Permissions::of(session.setup())?, record, session })
     }
 
     /// The file to which a background session's transcript is written.
@@ -149,6 +169,20 @@ impl Runtime {
     }
 }
 
-fn by_id(run: &RunId) -> RunQuery {
+pub(crate) fn by_id(run: &RunId) -> RunQuery {
     RunQuery::with(|query| query.id = Some(run.clone()))
+}
+
+pub(crate) fn live_children_of(session: &SessionKey) -> RunQuery {
+    RunQuery::with(|query| {
+        query.requester = Some(session.clone());
+        query.recent_ms = Some(0);
+    })
+}
+
+fn silent_too_long(session: &Session) -> RunQuery {
+    RunQuery::with(|query| {
+        query.status = Some(Status::Running);
+        query.silent_ms = Some(session.stale_after_ms().try_into().unwrap_or(i64::MAX));
+    })
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use subagent_announce::Secrets;
+use subagent_decision::Worker;
 use subagent_plan::{Agent, ModelSource, Planner};
 use subagent_protocol::{Channel, Model, Route, RunResult, SessionKey, Tool, Worktrees};
 use subagent_store::{SessionRecord, Store};
@@ -11,8 +12,9 @@ use subagent_tool_policy::Layer;
 use subagent_workspace::Guard;
 use tokio::sync::{Notify, broadcast, watch};
 
+use crate::extension::{self, Chain, Reroute, Transcripts};
 use crate::shared::{AnyTool, Life, Settings, Shared};
-use crate::{ApprovalRequest, Error, Event, Runtime, SessionTool, worker};
+use crate::{ApprovalRequest, Error, Event, Extension, Runtime, SessionTool, worker};
 
 const EVENT_BACKLOG: usize = 2048;
 
@@ -50,6 +52,7 @@ pub struct RuntimeBuilder {
     store: Arc<dyn Store>,
     planner: Planner,
     tools: Vec<AnyTool>,
+    reroute: Option<Reroute>,
     settings: Settings,
 }
 
@@ -63,33 +66,37 @@ impl RuntimeBuilder {
             tool_timeout: Duration::from_secs(300),
             delivery_timeout: Duration::from_secs(120),
             transcripts: None,
-            secrets: Secrets::default(),
             channels: Vec::new(),
             approver: None,
             observers: Vec::new(),
-            reroute: None,
+            built_in: Chain::default(),
+            extensions: Chain::default(),
         };
-        Self { planner: Planner::new(store.clone()), store, tools: Vec::new(), settings }
-    }
-
-    fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
-        change(&mut self);
-        self
+        Self {
+            planner: Planner::new(store.clone()),
+            store,
+            tools: Vec::new(),
+            reroute: None,
+            settings,
+        }
     }
 
     /// Adds an agent. The first is the default; with none there is `main`, in the working folder.
-    pub fn agent(self, agent: Agent) -> Self {
-        self.with(|this| this.planner.add_agent(agent))
+    pub fn agent(mut self, agent: Agent) -> Self {
+        self.planner.add_agent(agent);
+        self
     }
 
     /// Adds a model. The first is the default.
-    pub fn model(self, model: impl Model + 'static) -> Self {
-        self.with(|this| this.planner.add_model(Arc::new(model)))
+    pub fn model(mut self, model: impl Model + 'static) -> Self {
+        self.planner.add_model(Arc::new(model));
+        self
     }
 
     /// Sets where the models come from that were not added.
-    pub fn model_source(self, source: Arc<dyn ModelSource>) -> Self {
-        self.with(|this| this.planner.set_model_source(source))
+    pub fn model_source(mut self, source: Arc<dyn ModelSource>) -> Self {
+        self.planner.set_model_source(source);
+        self
     }
 
     /// Adds a tool.
@@ -98,155 +105,188 @@ impl RuntimeBuilder {
     }
 
     /// Adds tools.
-    pub fn tools(self, tools: impl IntoIterator<Item = Arc<dyn Tool>>) -> Self {
-        self.with(|this| this.tools.extend(tools.into_iter().map(AnyTool::Plain)))
+    pub fn tools(mut self, tools: impl IntoIterator<Item = Arc<dyn Tool>>) -> Self {
+        self.tools.extend(tools.into_iter().map(AnyTool::Plain));
+        self
     }
 
     /// Adds tools that act on sessions, such as those of `subagent-delegation`.
-    pub fn session_tools(self, tools: impl IntoIterator<Item = Arc<dyn SessionTool>>) -> Self {
-        self.with(|this| this.tools.extend(tools.into_iter().map(AnyTool::Session)))
+    pub fn session_tools(mut self, tools: impl IntoIterator<Item = Arc<dyn SessionTool>>) -> Self {
+        self.tools.extend(tools.into_iter().map(AnyTool::Session));
+        self
     }
 
     /// Declares a set that a parent is not offered until it loads it. The set is known even if it is empty.
-    pub fn toolset(self, set: impl Into<String>, summary: impl Into<String>) -> Self {
-        self.with(|this| this.planner.add_toolset(set, summary))
+    pub fn toolset(mut self, set: impl Into<String>, summary: impl Into<String>) -> Self {
+        self.planner.add_toolset(set, summary);
+        self
     }
 
     /// Adds a channel for replies.
-    pub fn channel(self, channel: Arc<dyn Channel>) -> Self {
-        self.with(|this| this.settings.channels.push(channel))
+    pub fn channel(mut self, channel: Arc<dyn Channel>) -> Self {
+        self.settings.channels.push(channel);
+        self
     }
 
     /// Takes tools away from every root that this runtime starts, and so from all below.
-    pub fn restrict(self, layer: Layer) -> Self {
-        self.with(|this| this.planner.restrictions.push(layer))
+    pub fn restrict(mut self, layer: Layer) -> Self {
+        self.planner.restrictions.push(layer);
+        self
     }
 
     /// Sets how prompt files, skills and profiles are read from a workspace.
-    pub fn guard(self, guard: Guard) -> Self {
-        self.with(|this| this.planner.guard = guard)
+    pub fn guard(mut self, guard: Guard) -> Self {
+        self.planner.guard = guard;
+        self
     }
 
     /// Sets what says why commands cannot be sandboxed, if they cannot. It may block.
     pub fn sandbox_problem(
-        self,
+        mut self,
         probe: impl Fn() -> Option<String> + Send + Sync + 'static,
     ) -> Self {
-        self.with(|this| this.planner.sandbox_problem = Arc::new(probe))
+        self.planner.sandbox_problem = Arc::new(probe);
+        self
     }
 
     /// Says whether someone will call [`Runtime::decide`]. By default no one will, so what needs approval is denied.
-    pub fn attended(self, attended: bool) -> Self {
-        self.with(|this| this.planner.attended = attended)
+    pub fn attended(mut self, attended: bool) -> Self {
+        self.planner.attended = attended;
+        self
     }
 
     /// Decides each request for approval, also those that were pending at the start. `true` allows the call.
     pub fn on_approval<F>(
-        self,
+        mut self,
         decide: impl Fn(ApprovalRequest) -> F + Send + Sync + 'static,
     ) -> Self
     where
         F: Future<Output = bool> + Send + 'static,
     {
+        self.settings.approver = Some(Arc::new(move |request| Box::pin(decide(request))));
         self.attended(true)
-            .with(|this| this.settings.approver = Some(Arc::new(move |ask| Box::pin(decide(ask)))))
     }
 
     /// Sets what gives children worktrees of their own.
-    pub fn worktrees(self, worktrees: impl Worktrees + 'static) -> Self {
-        self.with(|this| this.planner.worktrees = Some(Arc::new(worktrees)))
+    pub fn worktrees(mut self, worktrees: impl Worktrees + 'static) -> Self {
+        self.planner.worktrees = Some(Arc::new(worktrees));
+        self
     }
 
-    /// Shows every event to `observer` as it happens, with none missed. It must not block.
-    pub fn observe(self, observer: impl Fn(&Event) + Send + Sync + 'static) -> Self {
-        self.with(|this| this.settings.observers.push(Box::new(observer)))
+    /// Adds an extension, which is consulted before and after each step of a run.
+    pub fn extension(mut self, extension: impl Extension) -> Self {
+        self.settings.extensions.push(extension);
+        self
+    }
+
+    /// Shows every event to `observer` as it happens, with none missed. It must not block, and a panic in it is only logged.
+    pub fn observe(mut self, observer: impl Fn(&Event) + Send + Sync + 'static) -> Self {
+        self.settings.observers.push(Box::new(observer));
+        self
     }
 
     /// Chooses where the reply to a child's announce goes, given the route that asked. A bound thread comes first.
     pub fn reroute(
-        self,
+        mut self,
         hook: impl Fn(&RunResult, Option<&Route>) -> Option<Route> + Send + Sync + 'static,
     ) -> Self {
-        self.with(|this| this.settings.reroute = Some(Box::new(hook)))
+        self.reroute = Some(Reroute(Box::new(hook)));
+        self
     }
 
     /// Sets the credentials to keep out of journals, results and replies.
-    pub fn secrets(self, secrets: impl IntoIterator<Item: AsRef<str>>) -> Self {
-        self.with(|this| this.settings.secrets = Secrets::new(secrets))
+    pub fn secrets(mut self, secrets: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        self.planner.secrets = Secrets::new(secrets);
+        self
     }
 
     /// Sets the folder to which a background run's transcript is written when it ends.
-    pub fn transcripts(self, folder: impl Into<PathBuf>) -> Self {
-        self.with(|this| this.settings.transcripts = Some(folder.into()))
+    pub fn transcripts(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.settings.transcripts = Some(folder.into());
+        self
     }
 
     /// Sets which work this runtime does.
-    pub fn work(self, work: Work) -> Self {
-        self.with(|this| this.settings.work = work)
+    pub fn work(mut self, work: Work) -> Self {
+        self.settings.work = work;
+        self
     }
 
     /// Sets how many children work at once in this runtime: 8 by default. A waiting one does not count.
-    pub fn max_concurrent(self, slots: usize) -> Self {
-        self.with(|this| this.settings.slots = slots.max(1))
+    pub fn max_concurrent(mut self, slots: usize) -> Self {
+        self.settings.slots = slots.max(1);
+        self
     }
 
     /// Sets how long after this process falls silent others take its work: 30 s by default.
-    pub fn lease(self, lease: Duration) -> Self {
-        self.with(|this| this.settings.lease = lease)
+    pub fn lease(mut self, lease: Duration) -> Self {
+        self.settings.lease = lease;
+        self
     }
 
     /// Sets how long a call of a tool with no limit of its own may take: 5 minutes by default.
-    pub fn tool_timeout(self, timeout: Duration) -> Self {
-        self.with(|this| this.settings.tool_timeout = timeout)
+    pub fn tool_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.tool_timeout = timeout;
+        self
     }
 
     /// Sets how long one attempt to deliver to a channel may take: 2 minutes by default.
-    pub fn delivery_timeout(self, timeout: Duration) -> Self {
-        self.with(|this| this.settings.delivery_timeout = timeout)
+    pub fn delivery_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.delivery_timeout = timeout;
+        self
     }
 
     /// Seeds the built-in profiles, and starts working.
     pub async fn build(self) -> Result<Runtime, Error> {
-        let Self { store, mut planner, tools: tool_list, settings } = self;
+        let runtime = Runtime::owning(Arc::new(self.into_shared()?));
+        for agent in runtime.planner().agents() {
+            runtime.planner().profiles(Some(&agent.id))?.seed().await?;
+        }
+        runtime.consult_approver_on_pending().await?;
+        worker::start(runtime.borrowed()).await?;
+        Ok(runtime)
+    }
+
+    fn into_shared(self) -> Result<Shared, Error> {
+        let Self { store, mut planner, tools: tool_list, reroute, mut settings } = self;
         if planner.agents().is_empty() {
             planner.add_agent(Agent::new("main", "."));
         }
-        planner.secrets = settings.secrets.clone();
         planner.set_tools(tool_list.iter().map(AnyTool::spec));
+
+        settings.built_in.push(extension::Worktrees);
+        settings.built_in.push(Transcripts);
+        if let Some(reroute) = reroute {
+            settings.built_in.push(reroute);
+        }
+
+        let mut worker = Worker::default();
+        worker.agents = planner.agents().to_vec();
+        worker.secrets = planner.secrets.clone();
+        worker.works_alone = matches!(settings.work, Work::Scope(_) | Work::Subtree(_));
+        worker.has_reviewers = !settings.extensions.is_empty();
         let mut tools = HashMap::new();
         for tool in tool_list {
-            let (name, tokens) = (tool.spec().name.clone(), tool.tokens());
-            if tools.insert(name.clone(), (tool, tokens)).is_some() {
+            let name = tool.spec().name.clone();
+            worker.add_tool(tool.spec(), tool.kind());
+            if tools.insert(name.clone(), tool).is_some() {
                 return Err(Error::DuplicateTool(name));
             }
         }
-        for agent in planner.agents() {
-            planner.profiles(Some(&agent.id))?.seed().await?;
-        }
-        let shared = Arc::new(Shared {
+
+        Ok(Shared {
             store,
             planner,
             tools,
+            worker: Arc::new(worker),
             settings,
             worker_id: uuid::Uuid::new_v4().simple().to_string(),
             work_is_due: Notify::new(),
             busy: watch::Sender::new(true),
             life: watch::Sender::new(Life::Running),
             waiters: Default::default(),
-            holds: Default::default(),
+            provider_pauses: Default::default(),
             events: broadcast::Sender::new(EVENT_BACKLOG),
-        });
-        let runtime = Runtime::owning(shared);
-        if runtime.shared.settings.approver.is_some() {
-            for request in runtime.approvals().await? {
-                // The requests of other scopes are for their own people to answer.
-                let session = runtime.session(&request.session_key).await?;
-                if runtime.shared.settings.work.covers(&session) {
-                    runtime.consult_approver(request);
-                }
-            }
-        }
-        worker::start(runtime.borrowed()).await?;
-        Ok(runtime)
+        })
     }
 }

@@ -1,37 +1,39 @@
 //! Steering, continuing and killing runs, whichever process works on them.
 
 use futures_util::future::try_join_all;
-use subagent_plan::{Requester, opening};
+use subagent_plan::{Requester, run_header};
 use subagent_prompt::{neutralise, steering};
 use subagent_protocol::{
     ArgumentError, Reason, Route, RunId, RunResult, SessionKey, Task, excerpt,
 };
-use subagent_session::Mail;
+use subagent_session::InboxMessage;
 use subagent_store::{
-    Admission, Document, DocumentEdit, DocumentQuery, Post, RunKind, RunRecord, Stop,
+    Admission, Document, DocumentEdit, DocumentQuery, NewMessage, RunKind, RunRecord,
+    SessionRecord, StopOrder,
 };
 
 use crate::{Error, EventKind, Runtime};
 
 /// A wedged run's outcome is its tombstone. A document here, under its id, lifts that.
 const CLEARED_WEDGES: &str = "cleared-wedges";
+const TASK_CHARS: usize = 200;
 
 impl Runtime {
     /// Gets `message` into the run's next model request, and forces one if the run was about to finish.
     pub async fn steer(&self, run: &RunId, message: &str) -> Result<(), Error> {
         let text = steering(&self.secrets().mask(checked_message(message)?));
         let session = self.record(run).await?.result.session_key;
-        let mut post = Post::new(session, Mail::Steer(text).encode());
-        post.run = Some(run.clone());
-        match self.post(post).await? {
+        let mut steer = NewMessage::new(session, InboxMessage::Steer(text).encode());
+        steer.run = Some(run.clone());
+        match self.post(steer).await? {
             Admission::Accepted => Ok(()),
             _ => Err(Error::RunOver(run.clone())),
         }
     }
 
-    pub(crate) async fn post(&self, post: Post) -> Result<Admission, Error> {
-        let opened = post.opens.as_ref().map(|run| run.id().clone());
-        Ok(self.confirm(self.store().post(post).await, opened.as_ref()).await?)
+    pub(crate) async fn post(&self, message: NewMessage) -> Result<Admission, Error> {
+        let opened = message.opens.as_ref().map(|run| run.id().clone());
+        Ok(self.confirm(self.store().post(message).await, opened.as_ref()).await?)
     }
 
     /// Gives a child session a message, and returns the run that reads it: the live one, or a new one with the history.
@@ -56,61 +58,87 @@ impl Runtime {
     ) -> Result<RunId, Error> {
         let message = self.secrets().mask(checked_message(message)?);
         let session = self.session(key).await?;
+        // Each pass but the last has lost a race with the start or the end of a run.
         loop {
-            let last = self.latest_run(key).await?.filter(|run| !run.never_started());
-            let last = last
-                .filter(|_| session.depth > 0)
-                .ok_or_else(|| Error::UnknownSession(key.clone()))?;
+            let last = match self.latest_run(key).await? {
+                Some(last) if session.depth > 0 && !last.never_started() => last,
+                _ => return Err(Error::UnknownSession(key.clone())),
+            };
             if let Some(requester) = requester {
-                let child = self.snapshot(key).await?.frozen;
-                self.planner().check_follow_up(requester, &last, &child)?;
+                let permissions = self.snapshot(key).await?.frozen;
+                self.planner().check_follow_up(requester, &last, &permissions)?;
             }
             if !last.result.status.is_terminal() {
                 match self.steer(last.id(), &message).await {
-                    Err(Error::RunOver(run)) => self.wait(&run).await.map(drop)?,
-                    steered => return steered.map(|()| last.id().clone()),
-                }
+                    Ok(()) => return Ok(last.id().clone()),
+                    Err(Error::RunOver(run)) => self.wait(&run).await?,
+                    Err(error) => return Err(error),
+                };
                 continue;
             }
             if self.is_wedged(&last).await? {
                 return Err(Error::Wedged(last.id().clone()));
             }
-            let mut run = RunRecord::new(uuid::Uuid::new_v4().to_string().into(), &session);
-            (run.kind, run.task_name, run.task) =
-                (RunKind::Background, last.task_name, excerpt(&message, 200));
-            (run.result.slug, run.result.title) = (last.result.slug, last.result.title);
-            (run.result.model, run.route) = (last.result.model, route.clone());
-            let mut limit = None;
-            if let Some(requester) = requester {
-                run.route =
-                    requester.session.opening().and_then(|turn| turn.route.clone()).or(last.route);
-                requester.adopt(&mut run);
-                limit = Some(
-                    self.planner().agent(Some(&requester.record.agent))?.subagents.max_children,
-                );
+            let run = self.follow_up(&session, last, &message, requester, route.clone())?;
+            if self.open_follow_up(&session, &run, &message, requester).await? {
+                return Ok(run.id().clone());
             }
-            let own = last.accounts.last().filter(|account| account.run == last.result.run_id);
-            let budget = own.map(|account| account.budget).unwrap_or_default();
-            self.planner().agent(Some(&session.agent))?.open_account(
-                &mut run,
-                budget,
-                own.is_some(),
-            );
-            let opening = opening(&run);
-            let mail = Mail::Open {
-                opening: opening.clone().into(),
-                text: neutralise(&message).into_owned(),
-            };
-            let mut post = Post::new(key.clone(), mail.encode());
-            (post.opens, post.max_children) = (Some(run.clone()), limit);
-            match self.post(post).await? {
-                Admission::Busy => {}
-                Admission::Accepted | Admission::Exists => {
-                    self.shared.emit(&session, &opening, || EventKind::Accepted);
-                    return Ok(opening.run);
-                }
-                refusal => return Err(self.refused(refusal, &run, limit).await),
+        }
+    }
+
+    /// The record of a run that follows `last` in its session, under the same names and budget.
+    fn follow_up(
+        &self,
+        session: &SessionRecord,
+        last: RunRecord,
+        message: &str,
+        requester: Option<Requester<'_>>,
+        route: Option<Route>,
+    ) -> Result<RunRecord, Error> {
+        let mut run = RunRecord::new(uuid::Uuid::new_v4().to_string().into(), session);
+        run.kind = RunKind::Background;
+        run.task = excerpt(message, TASK_CHARS);
+        run.task_name = last.task_name;
+        run.result.slug = last.result.slug;
+        run.result.title = last.result.title;
+        run.result.model = last.result.model;
+        run.route = route;
+        if let Some(requester) = requester {
+            let asking = requester.session.header().and_then(|turn| turn.route.clone());
+            run.route = asking.or(last.route);
+            requester.adopt(&mut run);
+        }
+        let own = last.accounts.last().filter(|account| account.run == last.result.run_id);
+        let budget = own.map(|account| account.budget).unwrap_or_default();
+        self.planner().agent(Some(&session.agent))?.open_account(&mut run, budget, own.is_some());
+        Ok(run)
+    }
+
+    /// Stores `run`. Returns false if the session has got another live run meanwhile.
+    async fn open_follow_up(
+        &self,
+        session: &SessionRecord,
+        run: &RunRecord,
+        text: &str,
+        requester: Option<Requester<'_>>,
+    ) -> Result<bool, Error> {
+        let header = run_header(run);
+        let text = neutralise(text).into_owned();
+        let open = InboxMessage::Open { opening: header.clone().into(), text };
+        let mut message = NewMessage::new(session.key.clone(), open.encode());
+        message.opens = Some(run.clone());
+        if let Some(requester) = requester {
+            let agent = self.planner().agent(Some(&requester.record.agent))?;
+            message.max_children = Some(agent.subagents.max_children);
+        }
+        let limit = message.max_children;
+        match self.post(message).await? {
+            Admission::Busy => Ok(false),
+            Admission::Accepted | Admission::Exists => {
+                self.shared.emit(session, &header, || EventKind::Accepted);
+                Ok(true)
             }
+            refusal => Err(self.refused(refusal, run, limit).await),
         }
     }
 
@@ -135,27 +163,27 @@ impl Runtime {
         session: &SessionKey,
         announce: bool,
     ) -> Result<Vec<RunResult>, Error> {
-        let order = if announce { Mail::Kill } else { Mail::KillSilently };
-        let stop = Stop::new(session.clone(), order.encode());
-        let stopped = self.shared.persist(|| self.store().stop(stop.clone())).await?;
+        let order = if announce { InboxMessage::Kill } else { InboxMessage::KillSilently };
+        let stop = StopOrder::new(session.clone(), order.encode());
+        let stopped = self.shared.retry(|| self.store().stop(stop.clone())).await?;
         self.shared.work_is_due.notify_one();
         try_join_all(stopped.iter().map(|run| self.wait(run))).await
     }
 
     /// Whether a run ended as `wedged`, and that mark has not been cleared.
     pub async fn is_wedged(&self, run: &RunRecord) -> Result<bool, Error> {
-        Ok(run.result.reason == Some(Reason::Wedged)
-            && self
-                .store()
-                .documents(DocumentQuery::one(CLEARED_WEDGES, run.id().as_str()))
-                .await?
-                .is_empty())
+        if run.result.reason != Some(Reason::Wedged) {
+            return Ok(false);
+        }
+        let cleared = DocumentQuery::one(CLEARED_WEDGES, run.id().as_str());
+        Ok(self.store().documents(cleared).await?.is_empty())
     }
 
     /// Lets a wedged run's session be sent to again.
     pub async fn clear_wedge(&self, run: &RunId) -> Result<(), Error> {
         let cleared = Document::new(CLEARED_WEDGES, run.as_str(), "");
-        Ok(self.store().edit_documents(vec![DocumentEdit::Put(cleared)]).await.map(drop)?)
+        self.store().edit_documents(vec![DocumentEdit::Put(cleared)]).await?;
+        Ok(())
     }
 }
 

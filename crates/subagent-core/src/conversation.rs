@@ -1,42 +1,38 @@
 //! Sessions that talk to a person.
 
-use subagent_plan::{Conversation, Frozen, derive_run_id, opening};
+use subagent_decision::new_turn;
+use subagent_plan::{Conversation, Permissions, derive_run_id, run_header};
 use subagent_prompt::neutralise;
-use subagent_protocol::{Budget, Route, RunId, SessionKey, excerpt};
-use subagent_session::{Entry, Mail, Session};
-use subagent_store::{Admission, NewSession, Post, RunKind, RunRecord, SessionRecord};
+use subagent_protocol::{Budget, Route, RunId, SessionKey};
+use subagent_session::{Entry, InboxMessage, Setup};
+use subagent_store::{Admission, NewMessage, NewSession, SessionRecord};
 
 use crate::control::checked_message;
 use crate::{Error, Runtime, Snapshot};
 
-const TITLE_CHARS: usize = 60;
-
 impl Runtime {
     /// Creates a conversation, or brings it up to date with today's config, profiles and `conversation`'s terms.
     ///
-    /// Returns the session under those terms, and warnings for the person.
+    /// Returns the session under those terms, and warnings for the person. A turn that was accepted earlier loses the
+    /// rights that the new terms lack, and gains none.
     pub async fn open(
         &self,
         conversation: &Conversation,
     ) -> Result<(Snapshot, Vec<String>), Error> {
-        let (record, mut setup, warnings) = self.shared.planner.parent(conversation).await?;
-        let (key, mut frozen) = (record.key.clone(), Frozen::of(&setup)?);
-        // The toolsets that the conversation has loaded stay loaded.
-        if frozen.unloaded != ["toolset"]
-            && let Ok(Snapshot { frozen: before, .. }) = self.snapshot(&key).await
-            && before.unloaded != ["toolset"]
-        {
-            frozen.unloaded.retain(|set| before.unloaded.contains(set));
-            setup = frozen.clone().into_setup(setup)?;
-        }
+        let (record, setup, warnings) = self.shared.planner.parent(conversation).await?;
+        let key = record.key.clone();
+        let permissions = Permissions::of(&setup)?;
         let entry = Entry::Setup(setup.clone());
-        if self.store().create(NewSession::new(record, None, vec![entry.encode()])).await?
-            == Admission::Exists
-        {
-            self.post(Post::new(key.clone(), Mail::Setup(setup).encode())).await?;
+        let created = self.store().create(NewSession::new(record, None, vec![entry.encode()]));
+        if created.await? == Admission::Exists {
+            self.post(NewMessage::new(key.clone(), InboxMessage::Setup(setup).encode())).await?;
         }
-        let session: Session = [entry].into_iter().collect();
-        Ok((Snapshot { record: self.session(&key).await?, session, frozen }, warnings))
+        let snapshot = Snapshot {
+            record: self.session(&key).await?,
+            session: [entry].into_iter().collect(),
+            frozen: permissions,
+        };
+        Ok((snapshot, warnings))
     }
 
     /// Gives a person's message to a conversation, and returns the turn that answers it.
@@ -63,34 +59,46 @@ impl Runtime {
         if record.depth > 0 {
             return self.send_from(session, text, None, route).await;
         }
+        self.post_turn(&record, None, text, route, key).await
+    }
+
+    /// Like [`say_once`](Self::say_once), on the terms that [`open`](Self::open) returned as `opened`.
+    ///
+    /// The turn gets no more rights than those, even if someone else has opened the conversation since.
+    pub async fn say_in(
+        &self,
+        opened: &Snapshot,
+        text: &str,
+        route: Option<Route>,
+        key: &str,
+    ) -> Result<RunId, Error> {
+        if opened.record.depth > 0 {
+            return self.send_from(&opened.record.key, text, None, route).await;
+        }
+        self.post_turn(&opened.record, Some(opened.session.setup()), text, route, key).await
+    }
+
+    async fn post_turn(
+        &self,
+        session: &SessionRecord,
+        setup: Option<&Setup>,
+        text: &str,
+        route: Option<Route>,
+        key: &str,
+    ) -> Result<RunId, Error> {
         let text = self.secrets().mask(checked_message(text)?);
-        let mut run =
-            turn(derive_run_id(&format!("{}/said/{key}", record.id)), &record, &text, route);
-        run.accounts.push(
-            self.planner()
-                .agent(Some(&record.agent))?
-                .root_account(run.id().clone(), Budget::default()),
-        );
-        let id = run.id().clone();
-        let mail =
-            Mail::Open { opening: opening(&run).into(), text: neutralise(&text).into_owned() };
-        let mut post = Post::new(session.clone(), mail.encode());
-        post.opens = Some(run);
-        self.post(post).await?;
+        let id = derive_run_id(&format!("{}/said/{key}", session.id));
+        let agent = self.planner().agent(Some(&session.agent))?;
+        let mut turn = new_turn(id.clone(), session, &text, route);
+        turn.accounts.push(agent.root_account(id.clone(), Budget::default()));
+
+        let mut header = run_header(&turn);
+        header.setup = setup.cloned().map(Box::new);
+        let open =
+            InboxMessage::Open { opening: header.into(), text: neutralise(&text).into_owned() };
+        let mut message = NewMessage::new(session.key.clone(), open.encode());
+        message.opens = Some(turn);
+        self.post(message).await?;
         Ok(id)
     }
-}
-
-pub(crate) fn turn(
-    id: RunId,
-    session: &SessionRecord,
-    about: &str,
-    route: Option<Route>,
-) -> RunRecord {
-    let mut run = RunRecord::new(id, session);
-    (run.kind, run.route) = (RunKind::Turn, route);
-    run.result.slug.clone_from(&session.agent);
-    run.result.title = excerpt(about, TITLE_CHARS);
-    run.task.clone_from(&run.result.title);
-    run
 }

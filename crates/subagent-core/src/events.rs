@@ -8,9 +8,9 @@ use crate::ApprovalRequest;
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Event {
-    /// The run.
+    /// The run that it happened to.
     pub run_id: RunId,
-    /// Its session.
+    /// The run's session.
     pub session_key: SessionKey,
     /// The sessions above that, root first.
     pub lineage: Vec<SessionKey>,
@@ -31,7 +31,7 @@ pub struct Event {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum EventKind {
-    /// The run is stored.
+    /// The run is stored, and will be finished.
     Accepted,
     /// A call of this model begins. Text from an earlier call is over.
     Thinking(String),

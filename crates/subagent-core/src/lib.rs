@@ -7,10 +7,15 @@ mod control;
 mod conversation;
 mod error;
 mod events;
+mod extension;
+mod panics;
 mod runtime;
 mod service;
 mod session_tool;
 mod shared;
+#[cfg(test)]
+#[cfg(feature = "sqlite")]
+mod tests;
 mod worker;
 
 pub use approvals::ApprovalRequest;
@@ -18,9 +23,11 @@ pub use audit::Snapshot;
 pub use builder::{RuntimeBuilder, Work};
 pub use error::Error;
 pub use events::{Event, EventKind, Events};
+pub use extension::{Extension, RunContext, RunOutcome};
 pub use runtime::Runtime;
 pub use service::{Service, ServiceError};
 pub use session_tool::{Answer, Caller, SessionTool};
+pub use subagent_decision::{Call, Clearance, Refusal, Unreadable};
 pub use subagent_plan::{Agent, Conversation, ModelSource, PlanError, Spawn};
 pub use subagent_protocol as protocol;
 pub use subagent_store as store;

@@ -5,13 +5,13 @@ mod host;
 use std::sync::Arc;
 
 use subagent_announce::Secrets;
-use subagent_plan::{PlanError, Planner, Requester, Spawn, derive_run_id, opening};
-use subagent_protocol::{Budget, Channel, Outgoing, RunId, RunResult, Task, ToolSpec};
+use subagent_plan::{PlanError, Planner, Requester, Spawn, derive_run_id, run_header};
+use subagent_protocol::{Channel, Outgoing, RunId, RunResult, Task, ToolSpec};
 use subagent_store::{Admission, Backlog, Delivery, NewSession, RunRecord, Store, StoreError};
 use tokio::sync::watch;
 
-use crate::shared::{Life, Shared};
-use crate::{Error, EventKind, Events, RuntimeBuilder, Work};
+use crate::shared::{AnyTool, Life, Shared};
+use crate::{Error, EventKind, Events, RuntimeBuilder};
 
 /// A handle to a runtime. Clones are cheap, and when the last is dropped the runtime hands its work back.
 #[derive(Clone)]
@@ -60,16 +60,15 @@ impl Runtime {
         requester: Option<Requester<'_>>,
         spawn: &Spawn,
     ) -> Result<RunResult, Error> {
-        match self.shared.planner.child(spawn, requester).await {
-            Ok(planned) => self.admit(planned).await,
-            Err(error) => {
-                // A repeat must find its run even if the plan, which was good at first, is good no more.
-                let Some(key) = &spawn.idempotency_key else { return Err(error.into()) };
-                match self.record(&derive_run_id(key)).await {
-                    Err(Error::UnknownRun(_)) => Err(error.into()),
-                    earlier => Ok(earlier?.result),
-                }
-            }
+        let error = match self.shared.planner.child(spawn, requester).await {
+            Ok(planned) => return self.admit(planned).await,
+            Err(error) => error,
+        };
+        // A repeat must find its run even if the plan, which was good at first, is good no more.
+        let Some(key) = &spawn.idempotency_key else { return Err(error.into()) };
+        match self.record(&derive_run_id(key)).await {
+            Err(Error::UnknownRun(_)) => Err(error.into()),
+            earlier => Ok(earlier?.result),
         }
     }
 
@@ -88,18 +87,20 @@ impl Runtime {
     }
 
     async fn admit(&self, mut new: NewSession) -> Result<RunResult, Error> {
-        if let (Work::Scope(scope), true) =
-            (&self.shared.settings.work, new.session.lineage.is_empty())
+        if let Some(scope) = self.shared.scope()
+            && new.session.lineage.is_empty()
         {
-            new.session.scope.clone_from(scope);
+            scope.clone_into(&mut new.session.scope);
         }
-        let (session, run, limit) =
-            (new.session.clone(), new.run.clone().unwrap_or_default(), new.max_children);
+        let session = new.session.clone();
+        let run = new.run.clone().unwrap_or_default();
+        let limit = new.max_children;
         let admission = self.shared.store.create(new).await;
         match self.confirm(admission, Some(run.id())).await? {
             Admission::Accepted if run.result.status.is_terminal() => Ok(run.result),
             Admission::Accepted => {
-                self.shared.emit(&session, &opening(&run), || EventKind::Accepted);
+                tracing::debug!(run = %run.id(), session = %session.key, "run accepted");
+                self.shared.emit(&session, &run_header(&run), || EventKind::Accepted);
                 Ok(run.result)
             }
             Admission::Exists => Ok(self.record(run.id()).await?.result),
@@ -133,7 +134,7 @@ impl Runtime {
         let mut waiter = Waiter { shared, run, ended };
         let mut changes = 0;
         loop {
-            let result = self.record_patiently(run).await?.result;
+            let result = self.record_with_retries(run).await?.result;
             if result.status.is_terminal() {
                 return Ok(result);
             }
@@ -173,13 +174,11 @@ impl Runtime {
                 _ = busy.changed() => {}
                 () = shared.reaches(Life::Stopped) => return Err(Error::ShutDown),
             }
-            let is_busy = *busy.borrow_and_update();
-            if !is_busy
-                && done(
-                    shared.persist(|| shared.store.backlog(shared.scope())).await?,
-                    *busy.borrow(),
-                )
-            {
+            if *busy.borrow_and_update() {
+                continue;
+            }
+            let backlog = shared.retry(|| shared.store.backlog(shared.scope())).await?;
+            if done(backlog, *busy.borrow()) {
                 return Ok(());
             }
         }
@@ -210,17 +209,12 @@ impl Runtime {
 
     /// The credentials to mask in whatever is shown.
     pub fn secrets(&self) -> &Secrets {
-        &self.shared.settings.secrets
+        &self.shared.planner.secrets
     }
 
     /// The channel `name`.
     pub fn channel(&self, name: &str) -> Option<&dyn Channel> {
-        self.shared
-            .settings
-            .channels
-            .iter()
-            .map(AsRef::as_ref)
-            .find(|channel| channel.name() == name)
+        self.shared.channel(name)
     }
 
     /// Sends a message that belongs to no run, such as the answer to a command, through the outbox.
@@ -243,7 +237,7 @@ impl Runtime {
     ) -> Error {
         Error::Invalid(match (admission, max_children) {
             (Admission::OverBudget, _) => {
-                let why = self.overspent(&run.accounts, Budget::refuses_run).await.ok().flatten();
+                let why = self.overspent(&run.accounts).await.ok().flatten();
                 PlanError::OverBudget(why.unwrap_or_else(|| "the budget is spent".to_owned()))
             }
             (Admission::TooManyChildren, Some(limit)) => PlanError::Forbidden(format!(
@@ -255,7 +249,7 @@ impl Runtime {
 
     /// Describes the tool `name`.
     pub fn tool(&self, name: &str) -> Option<&ToolSpec> {
-        self.shared.tools.get(name).map(|(tool, _)| tool.spec())
+        self.shared.tools.get(name).map(AnyTool::spec)
     }
 }
 

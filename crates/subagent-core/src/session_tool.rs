@@ -21,11 +21,11 @@ pub trait SessionTool: Send + Sync {
 #[derive(Clone, Copy)]
 #[non_exhaustive]
 pub struct Caller<'a> {
-    /// Its runtime.
+    /// The runtime that the session runs in.
     pub runtime: &'a Runtime,
-    /// Itself, for starting children.
+    /// The session as the requester of the children that the call starts.
     pub requester: Requester<'a>,
-    /// The same when this call is repeated, and for no other call.
+    /// A key that is the same when this call is repeated, and for no other call.
     pub idempotency_key: &'a str,
     /// About how many bytes the model can be shown. Nothing cuts a longer result, so the tool pages it.
     pub output_limit: usize,
@@ -37,9 +37,9 @@ pub struct Caller<'a> {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Answer {
-    /// A result.
+    /// The call worked, with this result.
     Text(String),
-    /// An error result.
+    /// The call failed, for this reason.
     Error(String),
     /// Park, and call again when an awaited child has ended.
     Wait,
@@ -49,9 +49,9 @@ pub enum Answer {
     Message(String),
     /// From now on, offer the granted tools but for these sets.
     Unload {
-        /// The sets.
+        /// The names of the sets to leave out.
         sets: Vec<String>,
-        /// The result.
+        /// The call's result.
         text: String,
     },
 }

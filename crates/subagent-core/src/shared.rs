@@ -6,22 +6,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dashmap::DashMap;
-use subagent_announce::Secrets;
+use subagent_decision::{ToolKind, Worker};
 use subagent_plan::Planner;
-use subagent_protocol::{Channel, Outgoing, Route, RunId, RunResult, Tool, ToolSpec};
-use subagent_session::{Opening, estimate_tokens};
+use subagent_protocol::{Channel, Outgoing, RunId, RunResult, Tool, ToolSpec};
+use subagent_session::RunHeader;
 use subagent_store::{SessionRecord, Store, StoreError, StoreFuture};
 use tokio::sync::{Notify, broadcast, watch};
 use tokio::time::Instant;
 
 use crate::approvals::Approver;
+use crate::extension::Chain;
+use crate::panics::contain_call;
 use crate::{Event, EventKind, SessionTool, Work};
 
 const FIRST_STORE_RETRY: Duration = Duration::from_millis(20);
 const LONGEST_STORE_RETRY: Duration = Duration::from_secs(1);
 
 pub(crate) type Observer = Box<dyn Fn(&Event) + Send + Sync>;
-pub(crate) type Reroute = Box<dyn Fn(&RunResult, Option<&Route>) -> Option<Route> + Send + Sync>;
 
 pub(crate) struct Settings {
     pub(crate) work: Work,
@@ -30,18 +31,21 @@ pub(crate) struct Settings {
     pub(crate) tool_timeout: Duration,
     pub(crate) delivery_timeout: Duration,
     pub(crate) transcripts: Option<PathBuf>,
-    pub(crate) secrets: Secrets,
     pub(crate) channels: Vec<Arc<dyn Channel>>,
     pub(crate) approver: Option<Approver>,
     pub(crate) observers: Vec<Observer>,
-    pub(crate) reroute: Option<Reroute>,
+    /// The extensions behind the builder's own methods. They only prepare and finish runs.
+    pub(crate) built_in: Chain,
+    /// The host's extensions.
+    pub(crate) extensions: Chain,
 }
 
 pub(crate) struct Shared {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) planner: Planner,
-    /// Each tool, with about how many tokens it adds to a request.
-    pub(crate) tools: HashMap<String, (AnyTool, u64)>,
+    pub(crate) tools: HashMap<String, AnyTool>,
+    /// What the decisions know of this runtime.
+    pub(crate) worker: Arc<Worker>,
     pub(crate) settings: Settings,
     pub(crate) worker_id: String,
     /// Tells the dispatcher that this process has made something due.
@@ -51,7 +55,7 @@ pub(crate) struct Shared {
     pub(crate) life: watch::Sender<Life>,
     pub(crate) waiters: DashMap<RunId, watch::Sender<Option<RunResult>>>,
     /// Until when each provider has asked to be left alone.
-    pub(crate) holds: DashMap<String, Instant>,
+    pub(crate) provider_pauses: DashMap<String, Instant>,
     pub(crate) events: broadcast::Sender<Event>,
 }
 
@@ -76,12 +80,11 @@ impl AnyTool {
         }
     }
 
-    pub(crate) fn tokens(&self) -> u64 {
-        let spec = self.spec();
-        [&spec.name, &spec.description, &spec.parameters.to_string()]
-            .into_iter()
-            .map(|text| estimate_tokens(text))
-            .sum()
+    pub(crate) fn kind(&self) -> ToolKind {
+        match self {
+            Self::Plain(_) => ToolKind::Plain,
+            Self::Session(_) => ToolKind::Session,
+        }
     }
 }
 
@@ -95,15 +98,20 @@ impl Shared {
         if let Work::Scope(scope) = &self.settings.work { Some(scope) } else { None }
     }
 
+    pub(crate) fn channel(&self, name: &str) -> Option<&dyn Channel> {
+        let mut channels = self.settings.channels.iter().map(AsRef::as_ref);
+        channels.find(|channel| channel.name() == name)
+    }
+
     pub(crate) async fn enqueue(&self, message: Outgoing) -> Result<(), StoreError> {
         let scope = self.scope().unwrap_or_default();
-        self.persist(|| self.store.enqueue(scope, message.clone())).await?;
+        self.retry(|| self.store.enqueue(scope, message.clone())).await?;
         self.work_is_due.notify_one();
         Ok(())
     }
 
     /// Repeats a store call until the store is back, or the runtime stops.
-    pub(crate) async fn persist<'a, T>(
+    pub(crate) async fn retry<'a, T>(
         &self,
         call: impl Fn() -> StoreFuture<'a, T>,
     ) -> Result<T, StoreError> {
@@ -120,26 +128,32 @@ impl Shared {
         }
     }
 
+    /// Shows an event to the observers and the readers. It is made only if there are any.
     pub(crate) fn emit(
         &self,
         session: &SessionRecord,
-        run: &Opening,
+        run: &RunHeader,
         kind: impl FnOnce() -> EventKind,
     ) {
-        if self.events.receiver_count() > 0 || !self.settings.observers.is_empty() {
-            let above = run.accounts.iter().map(|account| account.run.clone());
-            let event = Event {
-                ancestors: above.filter(|above| *above != run.run).collect(),
-                agent: session.agent.clone(),
-                run_id: run.run.clone(),
-                session_key: session.key.clone(),
-                lineage: session.lineage.clone(),
-                tool_call_id: run.tool_call_id.clone(),
-                title: run.title.clone(),
-                kind: kind(),
-            };
-            self.settings.observers.iter().for_each(|observer| observer(&event));
-            let _ = self.events.send(event);
+        if self.events.receiver_count() == 0 && self.settings.observers.is_empty() {
+            return;
         }
+        let charged = run.accounts.iter().map(|account| account.run.clone());
+        let event = Event {
+            ancestors: charged.filter(|above| *above != run.run).collect(),
+            agent: session.agent.clone(),
+            run_id: run.run.clone(),
+            session_key: session.key.clone(),
+            lineage: session.lineage.clone(),
+            tool_call_id: run.tool_call_id.clone(),
+            title: run.title.clone(),
+            kind: kind(),
+        };
+        for observer in &self.settings.observers {
+            if let Err(panic) = contain_call(|| observer(&event)) {
+                tracing::error!("an observer panicked at an event of run {}: {panic}", run.run);
+            }
+        }
+        let _ = self.events.send(event);
     }
 }

@@ -1,15 +1,14 @@
 //! Taking one message from the outbox to its channel.
 
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::FutureExt;
 use subagent_plan::Bindings;
 use subagent_protocol::{ChannelError, Outgoing, Route};
 use subagent_store::{Delivery, OutboxEntry, StoreError};
 
-use super::Exit;
+use super::dispatcher::StillHeld;
+use crate::panics::contain;
 use crate::shared::{Life, Shared};
 
 /// With waits that double from a second up to five minutes, a message is tried for about half an hour.
@@ -17,42 +16,45 @@ const MAX_ATTEMPTS: u32 = 14;
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
 
-pub(super) async fn deliver(shared: Arc<Shared>, entry: OutboxEntry) -> Exit {
-    let (message, settings) = (&entry.message, &shared.settings);
-    let Some(channel) =
-        settings.channels.iter().find(|channel| channel.name() == message.route.channel)
-    else {
-        return Exit::Abandoned;
+pub(super) async fn deliver(shared: Arc<Shared>, entry: OutboxEntry) -> Result<(), StillHeld> {
+    let message = &entry.message;
+    let shut_down = async {
+        shared.reaches(Life::Stopping).await;
+        tokio::time::sleep(SHUTDOWN_GRACE).await;
     };
-    let attempt = AssertUnwindSafe(async { channel.send(message).await }).catch_unwind();
-    let shut_down = shared.reaches(Life::Stopping).then(|()| tokio::time::sleep(SHUTDOWN_GRACE));
-    let outcome = tokio::select! {
-        outcome = tokio::time::timeout(settings.delivery_timeout, attempt) => outcome,
-        () = shut_down => return Exit::Abandoned,
+    let delivery = tokio::select! {
+        delivery = attempt(&shared, &entry) => delivery?,
+        () = shut_down => return Err(StillHeld),
     };
-    let failure = |error: &str, asked| {
-        after_failure(settings.secrets.mask(error).into_owned(), entry.attempts, asked)
-    };
-    let delivery = match outcome {
-        Ok(Ok(Ok(()))) => Delivery::Sent,
-        Ok(Ok(Err(ChannelError::Transient { message, retry_after }))) => {
-            failure(&message, retry_after)
-        }
-        Ok(Ok(Err(error))) => {
-            Delivery::Dead(settings.secrets.mask(&error.to_string()).into_owned())
-        }
-        Ok(Err(_)) => Delivery::Dead("the channel panicked".to_owned()),
-        Err(_) => failure("the channel did not answer in time", None),
-    };
+    tracing::debug!(channel = message.route.channel, ?delivery, "tried to deliver a message");
     if let Delivery::Dead(error) = &delivery {
         tracing::warn!("a message for {} stays in the outbox: {error}", message.route.channel);
         if let Err(error) = leave_thread(&shared, message, error).await {
             tracing::warn!("its thread may still be bound: {error}");
         }
     }
-    let settled =
-        shared.persist(|| shared.store.settle(&message.idempotency_key, delivery.clone())).await;
-    if settled.is_ok() { Exit::Done } else { Exit::Abandoned }
+    match shared.retry(|| shared.store.settle(&message.idempotency_key, delivery.clone())).await {
+        Ok(_) => Ok(()),
+        Err(_) => Err(StillHeld),
+    }
+}
+
+async fn attempt(shared: &Shared, entry: &OutboxEntry) -> Result<Delivery, StillHeld> {
+    let channel = shared.channel(&entry.message.route.channel).ok_or(StillHeld)?;
+    let masked = |error: &str| shared.planner.secrets.mask(error).into_owned();
+    let sending = contain(async { channel.send(&entry.message).await });
+    let Ok(outcome) = tokio::time::timeout(shared.settings.delivery_timeout, sending).await else {
+        let error = "the channel did not answer in time".to_owned();
+        return Ok(after_failure(error, entry.attempts, None));
+    };
+    Ok(match outcome {
+        Ok(Ok(())) => Delivery::Sent,
+        Ok(Err(ChannelError::Transient { message, retry_after })) => {
+            after_failure(masked(&message), entry.attempts, retry_after)
+        }
+        Ok(Err(error)) => Delivery::Dead(masked(&error.to_string())),
+        Err(_) => Delivery::Dead("the channel panicked".to_owned()),
+    })
 }
 
 /// Unbinds a thread that takes no messages, and says so once in its conversation.
@@ -65,7 +67,8 @@ async fn leave_thread(shared: &Shared, message: &Outgoing, why: &str) -> Result<
     let parent = Route::new(&route.channel, &route.to);
     // The notice goes first: after a crash it can be queued again, while the binding is still there.
     shared.enqueue(Outgoing::new(format!("{key}/unbound"), parent, text)).await?;
-    bindings.unbind(&binding).await.map(drop)
+    bindings.unbind(&binding).await?;
+    Ok(())
 }
 
 fn after_failure(error: String, earlier_attempts: u32, asked: Option<Duration>) -> Delivery {

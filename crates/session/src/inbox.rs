@@ -3,19 +3,19 @@
 use serde::{Deserialize, Serialize};
 use subagent_protocol::{Account, Route, RunId, RunResult};
 
-use crate::{Opening, Setup};
+use crate::{RunHeader, Setup};
 
-/// What a session can be told.
+/// A message in a session's inbox: all that anyone can tell a session.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Mail {
-    /// Run like this from now on.
+pub enum InboxMessage {
+    /// Run like this from the next run on.
     Setup(Setup),
     /// Start a run when the current one is over.
     Open {
-        /// The run.
-        opening: Box<Opening>,
+        /// The header of the run to start.
+        opening: Box<RunHeader>,
         /// Its input, as the model reads it.
         text: String,
     },
@@ -31,7 +31,7 @@ pub enum Mail {
     Approval {
         /// The call's [`OpenCall::position`](crate::OpenCall::position).
         position: usize,
-        /// The answer.
+        /// Whether the call may go ahead.
         allowed: bool,
     },
     /// A child has ended with no announce: an open call waits for it, or it was stopped in silence.
@@ -40,8 +40,8 @@ pub enum Mail {
     Completion(Box<Completion>),
 }
 
-impl Mail {
-    /// The mail as one line of JSON.
+impl InboxMessage {
+    /// The message as one line of JSON.
     pub fn encode(&self) -> String {
         serde_json::to_string(self).unwrap_or_default()
     }
@@ -52,13 +52,13 @@ impl Mail {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Completion {
-    /// Its outcome.
+    /// The child's outcome.
     pub result: RunResult,
-    /// Its last tool result, for when it said nothing.
+    /// The child's last tool result, for when it said nothing.
     pub last_tool_result: Option<String>,
-    /// Its session's id.
+    /// The id of the child's session.
     pub session_id: String,
-    /// The file that holds its transcript.
+    /// The file that holds the child's transcript.
     pub transcript: Option<String>,
     /// The route that asked for it.
     pub route: Option<Route>,
@@ -68,36 +68,40 @@ pub struct Completion {
     pub silent: bool,
 }
 
-/// Mail in an inbox.
+/// A message that a session has yet to read.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Received {
+pub struct UnreadMessage {
     /// The store's id for it.
     pub id: i64,
     /// The run that it is for, or from.
     pub run: Option<RunId>,
     /// What it says.
-    pub mail: Mail,
+    pub mail: InboxMessage,
 }
 
-impl Received {
-    /// The letter `id`.
-    pub fn new(id: i64, run: Option<RunId>, mail: Mail) -> Self {
-        Self { id, run, mail }
+impl UnreadMessage {
+    /// The message with the id `id`.
+    pub fn new(id: i64, run: Option<RunId>, message: InboxMessage) -> Self {
+        Self { id, run, mail: message }
     }
 
     /// Whether it means something only to `run`.
     pub(crate) fn addresses(&self, run: &RunId) -> bool {
-        matches!(
-            self.mail,
-            Mail::Steer(_) | Mail::Kill | Mail::KillSilently | Mail::Approval { .. }
-        ) && self.run.as_ref() == Some(run)
+        let is_order = self.is_kill()
+            || matches!(self.mail, InboxMessage::Steer(_) | InboxMessage::Approval { .. });
+        is_order && self.run.as_ref() == Some(run)
+    }
+
+    /// Whether it tells its run to end now.
+    pub fn is_kill(&self) -> bool {
+        matches!(self.mail, InboxMessage::Kill | InboxMessage::KillSilently)
     }
 
     /// The child's end that it reports, if it does.
     pub fn completion(&self) -> Option<&Completion> {
         match &self.mail {
-            Mail::Completion(completion) => Some(completion),
+            InboxMessage::Completion(completion) => Some(completion),
             _ => None,
         }
     }

@@ -1,0 +1,256 @@
+//! A round of tool calls: each is checked against the grant, and gets exactly one result.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use serde_json::Value;
+use subagent_prompt::neutralise;
+use subagent_protocol::{Effect, Outgoing, ToolResult, excerpt};
+use subagent_session::{Approval, Entry, OpenCall};
+
+use crate::{Action, Clearance, Refusal, State, ToolKind};
+
+/// A model can ask for any number of calls in one reply.
+const MAX_CALLS_AT_ONCE: usize = 32;
+const NO_APPROVER: &str =
+    "This call needs a person's approval, and no one is here to give it. Go on without it.";
+
+/// A call of a granted tool, with arguments that are a JSON object.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Call {
+    /// The id that pairs the call with its result.
+    pub id: String,
+    /// The name of the tool.
+    pub tool: String,
+    /// The arguments, as the model wrote them.
+    pub arguments: Arc<Value>,
+    /// Its place among all calls of the session.
+    pub position: usize,
+    /// Its place among the run's steps.
+    pub step: usize,
+    /// What the call does to the world.
+    pub effect: Effect,
+    /// How the worker runs the tool.
+    pub kind: ToolKind,
+    /// Whether the journal says that it may go ahead, so that no one is asked again.
+    pub is_cleared: bool,
+    is_approved: bool,
+}
+
+/// What is known of the open calls beyond the journal.
+#[derive(Debug, Default)]
+pub(crate) struct Round {
+    /// The verdicts on the first open calls, in their order.
+    reviews: VecDeque<(Call, Result<Clearance, Refusal>)>,
+    /// Whether the first open call has said that it waits for a message.
+    pub(crate) is_waiting: bool,
+}
+
+impl Round {
+    pub(crate) fn forget_reviews(&mut self) {
+        self.reviews.clear();
+    }
+
+    pub(crate) fn first_call_answered(&mut self) {
+        self.reviews.pop_front();
+        self.is_waiting = false;
+    }
+}
+
+impl State {
+    pub(crate) fn next_for_calls(&self) -> Action {
+        let Some(first) = self.session.open_calls().next() else { return Action::Park };
+        if self.round.is_waiting {
+            return Action::Park;
+        }
+        let Some((call, verdict)) = self.round.reviews.front() else {
+            return self.review_calls(first);
+        };
+        let clearance = match verdict {
+            Ok(clearance) => *clearance,
+            Err(refusal) => {
+                return self.refuse(first, &format!("This call was refused: {refusal}"));
+            }
+        };
+        if first.approval != Approval::Allowed && self.needs_approval(call, clearance) {
+            if !self.permissions.attended {
+                return self.refuse(first, NO_APPROVER);
+            }
+            // The request must never name a call that a crash could take back.
+            return self.after_commit(Action::RequestApproval(call.clone()));
+        }
+        if call.effect == Effect::Once && !first.started {
+            return Action::record(Entry::Intent);
+        }
+        self.after_commit(Action::CallTools(self.batch(call)))
+    }
+
+    /// Has the first open call reviewed, with those that could run beside it.
+    fn review_calls(&self, first: &OpenCall) -> Action {
+        let first = match self.check_call(first) {
+            Ok(call) => call,
+            Err(refusal) => return self.refuse(first, &refusal.to_string()),
+        };
+        let mut calls = vec![first];
+        for open in self.session.open_calls().skip(1).take(MAX_CALLS_AT_ONCE - 1) {
+            if !calls.iter().all(|call| self.only_reads(call)) {
+                break;
+            }
+            match self.check_call(open) {
+                Ok(call) if self.only_reads(&call) => calls.push(call),
+                _ => break,
+            }
+        }
+        let review = Action::ReviewCalls(calls);
+        // An extension may take long, or act on what it sees.
+        if self.worker.has_reviewers { self.after_commit(review) } else { review }
+    }
+
+    /// Checks a call against the grant, and reads its arguments.
+    fn check_call(&self, open: &OpenCall) -> Result<Call, Refusal> {
+        let name = &open.call.name;
+        let Some(tool) = self.offered().find(|tool| tool.spec.name == *name) else {
+            return Err(self.not_offered(name));
+        };
+        let text = match open.call.arguments.trim() {
+            "" => "{}",
+            text => text,
+        };
+        let arguments = serde_json::from_str(text).map_err(|error| {
+            Refusal::new(format!(
+                "The arguments are not one complete JSON object ({error}). If they were cut off, send less."
+            ))
+        })?;
+        let is_approved = open.approval == Approval::Allowed;
+        Ok(Call {
+            id: open.call.id.clone(),
+            tool: name.clone(),
+            arguments: Arc::new(Value::Object(arguments)),
+            position: open.position,
+            step: open.step,
+            effect: tool.spec.effect,
+            kind: tool.kind,
+            is_cleared: open.cleared || is_approved,
+            is_approved,
+        })
+    }
+
+    fn not_offered(&self, name: &str) -> Refusal {
+        let offered: Vec<_> = self.offered_tools().map(|spec| spec.name.as_str()).collect();
+        let advice = if self.permissions.grant.allows(name) {
+            "load its toolset first".to_owned()
+        } else if offered.is_empty() {
+            "you have no tools, so answer without them".to_owned()
+        } else {
+            format!("your tools are: {}", offered.join(", "))
+        };
+        Refusal::new(format!("The tool {:?} is not available; {advice}.", excerpt(name, 80)))
+    }
+
+    fn needs_approval(&self, call: &Call, clearance: Clearance) -> bool {
+        let is_gated = self.permissions.grant.needs_approval(&call.tool);
+        !call.is_approved && (is_gated || clearance == Clearance::AskFirst)
+    }
+
+    fn only_reads(&self, call: &Call) -> bool {
+        call.effect == Effect::Read && !self.needs_approval(call, Clearance::Run)
+    }
+
+    /// The first call and, if it only reads, the calls after it that do too.
+    fn batch(&self, first: &Call) -> Vec<Call> {
+        let mut batch = vec![first.clone()];
+        let mut may_park = first.kind == ToolKind::Session;
+        for (call, verdict) in self.round.reviews.iter().skip(1) {
+            if *verdict != Ok(Clearance::Run) {
+                break;
+            }
+            // The batch is run again at each wake, so a plain call, which may cost money, waits for its turn.
+            if call.kind == ToolKind::Session || !may_park {
+                batch.push(call.clone());
+            }
+            may_park |= call.kind == ToolKind::Session;
+        }
+        batch
+    }
+
+    fn refuse(&self, open: &OpenCall, reason: &str) -> Action {
+        let reason = neutralise(&self.worker.secrets.mask(reason)).into_owned();
+        Action::record(Entry::Result(ToolResult::error(&open.call.id, reason)))
+    }
+
+    /// Takes the verdict on each call of [`Action::ReviewCalls`], in their order.
+    pub fn calls_reviewed(&mut self, verdicts: Vec<(Call, Result<Clearance, Refusal>)>) {
+        self.round.reviews = verdicts.into();
+    }
+
+    /// Records that a person has been asked about the first open call.
+    pub fn approval_requested(&mut self) {
+        self.append(Entry::Ask);
+    }
+
+    /// Says that the calls are about to run. From here on, one that has no result may have had its effect.
+    pub fn calls_started(&mut self) {
+        self.facts.intent_is_fresh = false;
+    }
+
+    /// Whether `call` is the one whose outcome is due. Results are recorded in order, so a later one is run again.
+    pub fn is_due(&self, call: &Call) -> bool {
+        let first = self.session.open_calls().next();
+        !self.round.is_waiting && first.is_some_and(|open| open.position == call.position)
+    }
+
+    /// Says that the call that is due waits for a message, so the session parks.
+    pub fn call_waits(&mut self) {
+        self.round.is_waiting = true;
+        if !self.worker.has_reviewers {
+            return;
+        }
+        // The calls are made again under another claim, where a second verdict could differ from the first.
+        let mut cleared = Vec::new();
+        for (call, verdict) in &mut self.round.reviews {
+            if call.kind == ToolKind::Session && !call.is_cleared && *verdict == Ok(Clearance::Run)
+            {
+                call.is_cleared = true;
+                cleared.push(Entry::Cleared(call.position));
+            }
+        }
+        self.append_all(cleared);
+    }
+
+    /// Records the result of the call that is due. A plain tool's is cut to `limit` bytes.
+    pub fn call_answered(&mut self, call: &Call, mut result: ToolResult, limit: usize) {
+        // A session tool pages by itself, and a cut would break its JSON.
+        let limit = if call.kind == ToolKind::Session { usize::MAX } else { limit };
+        // Masking comes before the cut, which could leave half a secret.
+        let masked = self.worker.secrets.mask(&result.content);
+        let (shown, rest) = masked.split_at(masked.floor_char_boundary(limit));
+        let mut content = neutralise(shown).into_owned();
+        if !rest.is_empty() {
+            content += &format!("\n[cut: {} more bytes; ask for a smaller part]", rest.len());
+        }
+        result.content = content;
+        result.call_id.clone_from(&call.id);
+        self.append(Entry::Result(result));
+    }
+
+    /// Ends the turn once the open calls are answered.
+    pub fn yield_turn(&mut self) {
+        self.append(Entry::Yield);
+    }
+
+    /// Puts a message for a person in the outbox with the next commit.
+    pub fn send(&mut self, message: Outgoing) {
+        self.pending.outgoing.push(message);
+    }
+
+    /// From now on, offers the granted tools but for those of these sets.
+    pub fn unload(&mut self, sets: Vec<String>) {
+        let mut permissions = self.permissions.clone();
+        permissions.unloaded = sets;
+        // They were read from JSON, so they can be written as JSON.
+        if let Ok(setup) = permissions.into_setup(self.session.setup().clone()) {
+            self.append(Entry::Setup(setup));
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! The state of a session's open run.
+
+use std::collections::VecDeque;
+
+use subagent_protocol::{Assistant, Step, StepStatus, Stop, ToolCall, ToolResult, Usage};
+
+use crate::step_title::step_title;
+use crate::{Entry, RunHeader, Source};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Run {
+    pub(crate) header: RunHeader,
+    pub(crate) started_at: Option<i64>,
+    pub(crate) phase: Phase,
+    pub(crate) open_calls: VecDeque<OpenCall>,
+    /// How many replies had tool calls.
+    pub(crate) rounds: u32,
+    /// How often the current answer was continued after the output cap cut it.
+    pub(crate) continuations: u32,
+    pub(crate) nudged: bool,
+    /// How many answers did not fit the schema.
+    pub(crate) corrections: u32,
+    /// How many answers the host refused.
+    pub(crate) objections: u32,
+    pub(crate) wrapping_up: bool,
+    /// Whether a person or requester is owed an answer, as opposed to a turn that only hears of children.
+    pub(crate) was_asked: bool,
+    pub(crate) starts_turn: bool,
+    pub(crate) fallbacks: usize,
+    /// The text of the last reply, joined with what it continues.
+    pub(crate) answer: String,
+    pub(crate) answer_is_blank: bool,
+    /// The text of the replies before that, for a partial result.
+    pub(crate) earlier_text: String,
+    pub(crate) steps: Vec<Step>,
+    pub(crate) usage: Usage,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Phase {
+    /// The model has something to reply to, once the open calls are answered.
+    #[default]
+    Prompted,
+    Yielded,
+    Answered(Stop),
+}
+
+/// A tool call that has no result yet.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct OpenCall {
+    /// The call as the model made it.
+    pub call: ToolCall,
+    /// Its place among all calls of the session. Ids that derive from it are the same in a replay.
+    pub position: usize,
+    /// Its place among the run's steps.
+    pub step: usize,
+    /// Whether its intent is in the journal, so that it may already have had its effect.
+    pub started: bool,
+    /// Whether a person was asked about it.
+    pub approval: Approval,
+    /// Whether the journal says that the host has let it go ahead.
+    pub cleared: bool,
+}
+
+/// Where a call's approval stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Approval {
+    /// No one was asked.
+    NotAsked,
+    /// Someone was asked, and has not answered.
+    Pending,
+    /// A person allowed the call.
+    Allowed,
+}
+
+impl Run {
+    pub(crate) fn new(header: RunHeader) -> Self {
+        Self { header, starts_turn: true, ..Self::default() }
+    }
+
+    /// Whether the model is in the middle of an answer that the output cap has cut.
+    pub(crate) fn is_mid_answer(&self) -> bool {
+        match self.phase {
+            Phase::Prompted => self.continuations > 0,
+            Phase::Answered(stop) => stop == Stop::OutputCap,
+            Phase::Yielded => false,
+        }
+    }
+
+    pub(crate) fn apply_input(&mut self, source: &Source) {
+        match source {
+            // These inform the model, and ask for no reply.
+            Source::ActiveChildren | Source::Progress => return,
+            Source::Continue => self.continuations += 1,
+            Source::Nudge => self.nudged = true,
+            Source::Correct => {
+                self.corrections += 1;
+                self.continuations = 0;
+            }
+            Source::Objection => {
+                self.objections += 1;
+                self.continuations = 0;
+            }
+            Source::WrapUp => self.wrapping_up = true,
+            Source::Goal | Source::Steer | Source::Announce(_) | Source::ChildrenDone => {
+                self.starts_turn |= self.phase != Phase::Prompted;
+                self.was_asked |= matches!(source, Source::Goal | Source::Steer);
+                self.continuations = 0;
+                self.nudged = false;
+            }
+        }
+        if *source != Source::Continue {
+            self.set_answer_aside();
+        }
+        self.phase = Phase::Prompted;
+    }
+
+    /// `earlier_calls` counts the tool calls of the whole session before this reply.
+    pub(crate) fn apply_reply(
+        &mut self,
+        message: &Assistant,
+        stop: Stop,
+        blank: bool,
+        earlier_calls: usize,
+    ) {
+        let continues =
+            self.phase == Phase::Prompted && self.continuations > 0 && !self.answer.is_empty();
+        if continues {
+            self.answer_is_blank &= blank;
+        } else {
+            self.set_answer_aside();
+            self.answer_is_blank = blank;
+        }
+        self.answer.push_str(&message.text());
+        self.starts_turn = false;
+        for (index, call) in message.tool_calls().enumerate() {
+            self.open_calls.push_back(OpenCall {
+                call: call.clone(),
+                position: earlier_calls + index,
+                step: self.steps.len(),
+                started: false,
+                approval: Approval::NotAsked,
+                cleared: false,
+            });
+            self.steps.push(Step::new(&call.name, step_title(call)));
+        }
+        if self.open_calls.is_empty() || self.wrapping_up {
+            self.phase = Phase::Answered(stop);
+        } else {
+            self.rounds += 1;
+            self.continuations = 0;
+        }
+    }
+
+    pub(crate) fn apply_result(&mut self, result: &ToolResult) {
+        if let Some(open) = self.open_calls.pop_front()
+            && let Some(step) = self.steps.get_mut(open.step)
+        {
+            step.status = if result.is_error { StepStatus::Error } else { StepStatus::Done };
+        }
+    }
+
+    /// Applies an entry that adds nothing to the transcript.
+    pub(crate) fn apply_note(&mut self, entry: Entry) {
+        match (entry, self.open_calls.front_mut()) {
+            (Entry::Start { at }, _) => self.started_at = Some(at),
+            (Entry::Yield, _) => self.phase = Phase::Yielded,
+            (Entry::FallBack, _) => self.fallbacks += 1,
+            (Entry::Warn(text), _) => self.header.warnings.push(text),
+            (Entry::Ask, Some(first)) => first.approval = Approval::Pending,
+            (Entry::Allow, Some(first)) => first.approval = Approval::Allowed,
+            (Entry::Intent, Some(first)) => first.started = true,
+            (Entry::Cleared(position), _) => {
+                for open in &mut self.open_calls {
+                    open.cleared |= open.position == position;
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn set_answer_aside(&mut self) {
+        let answer = std::mem::take(&mut self.answer);
+        if !self.answer_is_blank && !answer.is_empty() {
+            self.earlier_text.push_str(answer.trim());
+            self.earlier_text.push('\n');
+        }
+    }
+}

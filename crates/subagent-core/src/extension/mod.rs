@@ -1,0 +1,199 @@
+//! The one way to take part in a run from outside the core.
+
+mod chain;
+mod reroute;
+mod transcripts;
+mod worktrees;
+
+use subagent_decision::{Call, Clearance, Refusal, Report, State};
+use subagent_plan::Permissions;
+use subagent_protocol::{ModelRequest, Route, RunResult, ToolResult, Worktree};
+use subagent_session::{Conclusion, Entry, RunHeader};
+use subagent_store::SessionRecord;
+
+use crate::{Error, Runtime};
+pub(crate) use chain::Chain;
+pub(crate) use reroute::Reroute;
+pub(crate) use transcripts::Transcripts;
+pub(crate) use worktrees::Worktrees;
+
+/// Code of yours that the runtime consults as a run goes on. Each method can wait, and most can refuse.
+///
+/// Implement the methods that you need as plain `async fn`, and add the extension with
+/// [`RuntimeBuilder::extension`](crate::RuntimeBuilder::extension). Extensions are asked in the order in which they were
+/// added, and the first refusal counts. One that panics has refused.
+///
+/// A waiting extension keeps the run's slot, and is dropped at a kill, a timeout or a shutdown. To wait for a person
+/// without a slot, answer [`Clearance::AskFirst`]. A method is called again if a crash came before its outcome was stored.
+///
+/// ```
+/// use subagent_core::{Call, Clearance, Extension, Refusal, RunContext};
+///
+/// struct NoForcePush;
+///
+/// impl Extension for NoForcePush {
+///     async fn before_tool_call(&self, _: RunContext<'_>, call: &Call) -> Result<Clearance, Refusal> {
+///         match call.arguments["command"].as_str() {
+///             Some(command) if command.contains("--force") => Err(Refusal::new("push to a new branch instead")),
+///             _ => Ok(Clearance::Run),
+///         }
+///     }
+/// }
+/// ```
+#[expect(unused_variables, reason = "the names document the methods")]
+pub trait Extension: Send + Sync + 'static {
+    /// Prepares what a run needs, each time that a worker takes it up.
+    ///
+    /// A refusal names what is missing, such as "a database". The run then waits for another worker or, if this runtime
+    /// works on its own tree only, ends as `error` / `invalid`.
+    fn before_work(&self, run: RunContext<'_>) -> impl Future<Output = Result<(), Refusal>> + Send {
+        async { Ok(()) }
+    }
+
+    /// Sees a request before it goes to the model. A refusal ends the run as `error` / `refused`.
+    fn before_model_call(
+        &self,
+        run: RunContext<'_>,
+        request: ModelRequest<'_>,
+    ) -> impl Future<Output = Result<(), Refusal>> + Send {
+        async { Ok(()) }
+    }
+
+    /// Sees a call that the grant allows, before it runs. The model gets a refusal as the call's error.
+    fn before_tool_call(
+        &self,
+        run: RunContext<'_>,
+        call: &Call,
+    ) -> impl Future<Output = Result<Clearance, Refusal>> + Send {
+        async { Ok(Clearance::Run) }
+    }
+
+    /// Sees a call's result before the model does, and may change it. The model gets a refusal in its place.
+    fn after_tool_call(
+        &self,
+        run: RunContext<'_>,
+        call: &Call,
+        result: &mut ToolResult,
+    ) -> impl Future<Output = Result<(), Refusal>> + Send {
+        async { Ok(()) }
+    }
+
+    /// Sees the answer that would end a run with success.
+    ///
+    /// The model gets a refusal and goes on, three times at most. The fourth ends the run as `error` / `refused`.
+    fn before_success(
+        &self,
+        run: RunContext<'_>,
+        answer: &str,
+    ) -> impl Future<Output = Result<(), Refusal>> + Send {
+        async { Ok(()) }
+    }
+
+    /// Sees how a run ends, whatever its status, before that is stored.
+    ///
+    /// Nothing interrupts it but the limit on a tool call's time. If a message reaches the run meanwhile, the run may go
+    /// on, and this is called again at its real end.
+    fn at_run_end(
+        &self,
+        run: RunContext<'_>,
+        outcome: &mut RunOutcome,
+    ) -> impl Future<Output = ()> + Send {
+        async {}
+    }
+
+    /// Hears that sessions have been archived.
+    fn after_archive(
+        &self,
+        runtime: &Runtime,
+        sessions: &[SessionRecord],
+    ) -> impl Future<Output = ()> + Send {
+        async {}
+    }
+}
+
+/// The run that an [`Extension`] is asked about.
+#[derive(Clone, Copy)]
+pub struct RunContext<'a> {
+    pub(crate) runtime: &'a Runtime,
+    pub(crate) state: &'a State,
+    pub(crate) header: &'a RunHeader,
+}
+
+impl<'a> RunContext<'a> {
+    /// The runtime that works on the run.
+    pub fn runtime(self) -> &'a Runtime {
+        self.runtime
+    }
+
+    /// The run's id, name, profile and route.
+    pub fn header(self) -> &'a RunHeader {
+        self.header
+    }
+
+    /// The run's session, with its agent and its place in its tree.
+    pub fn session(self) -> &'a SessionRecord {
+        self.state.record()
+    }
+
+    /// What the run may do, and where.
+    pub fn permissions(self) -> &'a Permissions {
+        self.state.permissions()
+    }
+
+    /// How many of the run's children have yet to report.
+    pub fn live_children(self) -> u32 {
+        self.state.facts().live_children
+    }
+
+    /// Reads the session's journal, with the entries that are about to be stored.
+    pub async fn journal(self) -> Result<Vec<Entry>, Error> {
+        let shared = &self.runtime.shared;
+        let mut lines = shared.retry(|| shared.store.journal(&self.session().key)).await?;
+        lines.extend_from_slice(&self.state.pending().entries);
+        Ok(Entry::decode_all(&lines)?)
+    }
+}
+
+/// How a run ends, for [`Extension::at_run_end`] to read and add to.
+#[derive(Debug)]
+pub struct RunOutcome {
+    pub(crate) conclusion: Conclusion,
+    pub(crate) report: Report,
+}
+
+impl RunOutcome {
+    /// The result as it will be stored.
+    pub fn result(&self) -> &RunResult {
+        &self.conclusion.result
+    }
+
+    /// The entries that will close the run's journal.
+    pub fn last_entries(&self) -> &[Entry] {
+        &self.conclusion.entries
+    }
+
+    /// Whether the requester will hear nothing of this end, having ordered it.
+    pub fn is_silent(&self) -> bool {
+        self.conclusion.silent
+    }
+
+    /// Adds a warning to the result.
+    pub fn warn(&mut self, warning: impl Into<String>) {
+        self.conclusion.result.warnings.push(warning.into());
+    }
+
+    /// Says in the result what the run left in its worktree.
+    pub fn set_worktree(&mut self, worktree: Worktree) {
+        self.conclusion.result.worktree = Some(worktree);
+    }
+
+    /// Tells a background run's requester which file holds the run's transcript.
+    pub fn set_transcript(&mut self, path: impl Into<String>) {
+        self.report.transcript = Some(path.into());
+    }
+
+    /// Chooses where the requester's reply to a background run's result goes. A bound thread comes first.
+    pub fn set_route(&mut self, route: Route) {
+        self.report.route = Some(route);
+    }
+}
