@@ -13,3 +13,4 @@ mod spawning;
 mod support;
 mod threads;
 mod wires;
+mod worker_faults;

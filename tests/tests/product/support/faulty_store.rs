@@ -19,6 +19,10 @@ pub(crate) enum Fault {
     ExpireLease,
     /// The call finds the session silent for three days.
     Age,
+    /// The call fails in a way that waiting does not mend.
+    Damage,
+    /// The call takes this long, as over a slow network.
+    Delay(Duration),
 }
 
 /// Gets the method's name and, for a commit, the commit.
@@ -98,6 +102,11 @@ impl FaultyStore {
                 None | Some(Fault::Age) => call().await,
                 Some(Fault::CrashBefore) => die().await,
                 Some(Fault::Refuse) => away(),
+                Some(Fault::Damage) => Err(StoreError::Damaged("injected".into())),
+                Some(Fault::Delay(delay)) => {
+                    tokio::time::sleep(delay).await;
+                    call().await
+                }
                 Some(Fault::LoseReply) => call().await.and_then(|_| away()),
                 Some(Fault::CrashAfter) => {
                     drop(call().await);
@@ -161,6 +170,11 @@ impl Store for FaultyStore {
     fn hand_back(&self, worker: &str, keep: Vec<SessionKey>) -> StoreFuture<'_, ()> {
         let worker = worker.to_owned();
         self.pass(self.fault("hand_back"), move || self.inner.hand_back(&worker, keep))
+    }
+
+    fn abandon(&self, session: &SessionKey, epoch: i64, delay: Duration) -> StoreFuture<'_, bool> {
+        let session = session.clone();
+        self.pass(self.fault("abandon"), move || self.inner.abandon(&session, epoch, delay))
     }
 
     fn changed(&self, seen: u64) -> BoxFuture<'_, u64> {
