@@ -186,12 +186,14 @@ pub struct ModelError {
     pub message: String,
     /// How long the server asked callers to wait.
     pub retry_after: Option<Duration>,
+    /// Whether the server refused the request itself for no cause that is known, so that its size may be why.
+    pub maybe_overflow: bool,
 }
 
 impl ModelError {
     /// An error with no requested wait.
     pub fn new(kind: ModelErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), retry_after: None }
+        Self { kind, message: message.into(), retry_after: None, maybe_overflow: false }
     }
 }
 
