@@ -1,3 +1,5 @@
+//! An agent's settings.
+
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -7,15 +9,15 @@ use subagent_tool_policy::preset::AgentPolicy;
 
 use crate::HarnessTarget;
 
-/// An identity, with its own workspace, model, tool policy and profiles.
+/// An identity that sessions run as. It has its own workspace, model, tool policy and profiles.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Agent {
-    /// Its id.
+    /// The name by which tasks and session keys refer to the agent.
     pub id: String,
     /// The folder that its tools are confined to.
     pub workspace: PathBuf,
-    /// Its model, then the fallbacks. Empty means the runtime's first model.
+    /// The agent's model, followed by its fallbacks. If the list is empty, the runtime's first model is used.
     pub models: Vec<String>,
     /// How much its model reasons.
     pub thinking: Option<Thinking>,
@@ -25,12 +27,12 @@ pub struct Agent {
     pub sandbox: SandboxMode,
     /// How many rounds of tool calls one turn with a person may make.
     pub max_turn_iterations: u32,
-    /// How it delegates.
+    /// The limits and defaults for its children.
     pub subagents: Subagents,
 }
 
 impl Agent {
-    /// An agent with every tool, and default limits.
+    /// Creates an agent that has every tool, and the default limits.
     pub fn new(id: impl Into<String>, workspace: impl Into<PathBuf>) -> Self {
         Self {
             id: id.into(),
@@ -42,6 +44,11 @@ impl Agent {
             max_turn_iterations: 100,
             subagents: Subagents::default(),
         }
+    }
+
+    /// Returns the models of this agent's children: those that are set for them, or else `inherited`.
+    pub fn child_models<'a>(&'a self, inherited: &'a [String]) -> &'a [String] {
+        if self.subagents.models.is_empty() { inherited } else { &self.subagents.models }
     }
 
     /// Whether this agent may start a child as the agent `id`.
@@ -59,12 +66,12 @@ impl Agent {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum SandboxMode {
-    /// None.
+    /// No session is sandboxed.
     Off,
-    /// Every child.
+    /// Every child is sandboxed, and a conversation with a person is not.
     #[default]
     NonMain,
-    /// Every session.
+    /// Every session is sandboxed.
     All,
 }
 
@@ -72,15 +79,15 @@ pub enum SandboxMode {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Subagents {
-    /// Their model, then the fallbacks. Empty means the requester's.
+    /// The children's model, followed by its fallbacks. If the list is empty, a child uses its requester's.
     pub models: Vec<String>,
-    /// How much they reason. `None` means as the requester does.
+    /// How much a child reasons. `None` means as much as its requester.
     pub thinking: Option<Thinking>,
-    /// How freely they sample.
+    /// How freely a child samples.
     pub temperature_tier: Tier,
-    /// How many rounds of tool calls each may make.
+    /// How many rounds of tool calls a child may make.
     pub max_loop_iterations: u32,
-    /// How long each may take. Zero means no limit.
+    /// How long a child may take. Zero means no limit.
     pub run_timeout: Duration,
     /// What all the children of one message, or one outside task with all below it, may spend. 200 runs by default.
     pub budget: Budget,
@@ -96,11 +103,11 @@ pub struct Subagents {
     pub allow_agents: Option<Vec<String>>,
     /// Whether a spawn must name an agent.
     pub require_agent_id: bool,
-    /// The other products' agents that there are. With none, ACP is off.
+    /// The harnesses, which are other products' agents. If there are none, ACP is off.
     pub harnesses: Vec<HarnessTarget>,
-    /// The one for a spawn that names none.
+    /// The harness for a spawn that asks for ACP and names no harness.
     pub default_harness: Option<String>,
-    /// How readily it is told to delegate.
+    /// How strongly the agent's prompt urges it to delegate.
     pub delegation_mode: DelegationMode,
 }
 

@@ -1,44 +1,54 @@
 //! Which thread belongs to which session. A binding is two documents, and holds no task or timer.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use subagent_protocol::{Route, SessionKey, ThreadSettings};
 use subagent_store::{Document, DocumentEdit, DocumentQuery, RunQuery, Store, StoreError};
 
+use crate::time::now_ms;
+
 const BY_THREAD: &str = "bindings/thread";
 const BY_SESSION: &str = "bindings/session";
 
-/// Messages in a thread go to a session. Times are in milliseconds, and a limit of 0 is none.
+/// Sends the messages of a chat thread to a session. Times are in milliseconds, and a limit of 0 means no limit.
 // A row is removed by its exact text, so a new field must be left out of the JSON when it has its default.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Binding {
-    /// The thread.
+    /// The thread whose messages are sent on.
     pub route: Route,
-    /// The session.
+    /// The session that gets them.
     pub session: SessionKey,
-    /// When it was made.
+    /// When the binding was made.
     pub bound_at: i64,
     /// When a person last wrote in the thread.
     pub active_at: i64,
-    /// How long it lasts with no activity.
+    /// How long the binding lasts with no activity.
     pub idle_ms: u64,
-    /// How long it lasts at most.
+    /// How long the binding lasts at most.
     pub max_age_ms: u64,
 }
 
 impl Binding {
-    /// A binding that starts now.
+    /// Creates a binding that starts now.
     pub fn new(route: Route, session: SessionKey, settings: ThreadSettings) -> Self {
-        let milliseconds =
-            |limit: std::time::Duration| limit.as_millis().try_into().unwrap_or(u64::MAX);
-        let (idle_ms, max_age_ms) = (milliseconds(settings.idle), milliseconds(settings.max_age));
-        Self { route, session, bound_at: now(), active_at: now(), idle_ms, max_age_ms }
+        let milliseconds = |limit: Duration| limit.as_millis().try_into().unwrap_or(u64::MAX);
+        let now = now_ms();
+        Self {
+            route,
+            session,
+            bound_at: now,
+            active_at: now,
+            idle_ms: milliseconds(settings.idle),
+            max_age_ms: milliseconds(settings.max_age),
+        }
     }
 
     /// Counts this moment as activity.
     #[must_use]
     pub fn touched(self) -> Self {
-        Self { active_at: now(), ..self }
+        Self { active_at: now_ms(), ..self }
     }
 
     fn has_expired(&self, now: i64, worked_at: i64) -> bool {
@@ -60,12 +70,12 @@ impl Binding {
 pub struct Bindings<'a>(pub &'a dyn Store);
 
 impl Bindings<'_> {
-    /// The binding of a thread.
+    /// Looks up the binding of a thread.
     pub async fn of_thread(self, route: &Route) -> Result<Option<Binding>, StoreError> {
         self.current(DocumentQuery::one(BY_THREAD, serde_json::to_string(route)?)).await
     }
 
-    /// The binding of a session.
+    /// Looks up the binding of a session.
     pub async fn of_session(self, session: &SessionKey) -> Result<Option<Binding>, StoreError> {
         self.current(DocumentQuery::one(BY_SESSION, session.as_str())).await
     }
@@ -97,31 +107,24 @@ impl Bindings<'_> {
     }
 
     async fn stored(self, query: DocumentQuery) -> Result<Option<Binding>, StoreError> {
-        Ok(self
-            .0
-            .documents(query)
-            .await?
-            .pop()
-            .map(|document| serde_json::from_str(&document.body))
-            .transpose()?)
+        let Some(document) = self.0.documents(query).await?.pop() else { return Ok(None) };
+        Ok(Some(serde_json::from_str(&document.body)?))
     }
 
     async fn current(self, query: DocumentQuery) -> Result<Option<Binding>, StoreError> {
         let Some(binding) = self.stored(query).await? else { return Ok(None) };
-        let latest = RunQuery::with(|query| {
-            (query.session, query.limit) = (Some(binding.session.clone()), Some(1))
-        });
-        // A session that is at work is not idle.
-        let worked_at =
-            self.0.runs(latest).await?.first().map_or(0, |run| run.ended_at.unwrap_or_else(now));
-        if binding.has_expired(now(), worked_at) {
-            self.unbind(&binding).await.map(|_| None)
-        } else {
-            Ok(Some(binding))
+        let mut latest_run = RunQuery::default();
+        latest_run.session = Some(binding.session.clone());
+        latest_run.limit = Some(1);
+        let worked_at = match self.0.runs(latest_run).await?.first() {
+            // A session that is at work is not idle.
+            Some(run) => run.ended_at.unwrap_or_else(now_ms),
+            None => 0,
+        };
+        if binding.has_expired(now_ms(), worked_at) {
+            self.unbind(&binding).await?;
+            return Ok(None);
         }
+        Ok(Some(binding))
     }
-}
-
-fn now() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
 }

@@ -16,7 +16,7 @@ pub enum PlanError {
     UnknownProfile {
         /// What was asked for.
         name: String,
-        /// What there is instead.
+        /// Advice that lists the profiles that there are.
         hint: String,
     },
     /// No agent has this id.
@@ -31,7 +31,7 @@ pub enum PlanError {
     /// The chosen model cannot be used.
     #[error("{0}")]
     Model(String),
-    /// A rule on depth, child count, agents or sandboxes stands against it.
+    /// A rule on depth, the number of children, agents or sandboxes forbids the request.
     #[error("{0}")]
     Forbidden(String),
     /// A budget above the child is spent.

@@ -2,40 +2,36 @@
 
 use subagent_protocol::Task;
 use subagent_tool_policy::preset::{Child, Placement};
-use subagent_tool_policy::{Explanation, Grant, Layer, Resolution};
+use subagent_tool_policy::{Explanation, Layer, Resolution};
 
-use crate::brief::Brief;
+use crate::models::model_overrides;
+use crate::prompt_inputs::PromptInputs;
 use crate::{Agent, PlanError, Planner, SandboxMode, Spawn};
 
 impl Planner {
-    /// Why a child at `depth` would get each tool, or not. At depth 0, why the agent itself would.
+    /// Explains why a child at `depth` would get each tool, or would not. Depth 0 stands for the agent itself.
     ///
     /// The goal is not looked at, and the model need not be usable.
     pub async fn explain(&self, spawn: &Spawn, depth: u8) -> Result<Explanation, PlanError> {
-        let agent = self.agent(spawn.agent.as_deref())?;
-        let brief = Brief::gather(self, agent, spawn).await?;
         let task = &spawn.task;
+        let agent = self.agent(spawn.agent.as_deref())?;
+        let inputs = PromptInputs::gather(self, agent, spawn, &mut Vec::new()).await?;
         let configured = if depth == 0 { &agent.models } else { agent.child_models(&agent.models) };
-        let models = self
-            .choose_models(agent, task, &brief, configured, true, &mut Vec::new())
-            .unwrap_or_else(|_| {
-                task.model
-                    .iter()
-                    .chain(configured.iter().skip(task.model.iter().len()))
-                    .cloned()
-                    .collect()
-            });
+        let overrides = model_overrides(task, inputs.profile.as_ref(), true);
+        let models = match self.models.choose(&agent.id, &overrides, configured, &mut Vec::new()) {
+            Ok(models) => models,
+            Err(_) => models_as_written(task, configured),
+        };
         if depth == 0 {
             let call = Layer::new("call")
                 .maybe_allow(task.allowed_tools.as_ref())
                 .deny(&task.denied_tools);
             return Ok(self.agent_grant(agent, &models, Some(call))?.explain());
         }
-        let own = self.agent_grant(agent, &models, None)?.into_grant();
+        let ceiling = self.agent_grant(agent, &models, None)?.into_grant();
         let orchestrator = spawn.background && depth < agent.subagents.max_spawn_depth;
-        Ok(self
-            .child_grant(agent, &models, ceiling(&own, true, orchestrator), task, &brief)?
-            .explain())
+        let child = Child::of(&ceiling).orchestrator(orchestrator);
+        Ok(self.child_grant(agent, &models, child, task, &inputs)?.explain())
     }
 
     /// What the agent itself may do, under the host's restrictions.
@@ -56,13 +52,13 @@ impl Planner {
         models: &[String],
         mut child: Child<'_>,
         task: &Task,
-        brief: &Brief,
+        inputs: &PromptInputs,
     ) -> Result<Resolution<'_>, PlanError> {
-        if let Some(profile) = &brief.profile {
+        if let Some(profile) = &inputs.profile {
             child = child.profile(&profile.allowed_tools, &profile.denied_tools);
         }
         child = child.call(task.allowed_tools.as_deref(), &task.denied_tools);
-        for skill in &brief.skills {
+        for skill in &inputs.skills {
             child = child.skill(&skill.name, &skill.denied_tools);
         }
         let placement = placement(models).sandboxed(agent.sandbox != SandboxMode::Off);
@@ -70,8 +66,12 @@ impl Planner {
     }
 }
 
-pub(crate) fn ceiling(requester: &Grant, own_agent: bool, orchestrator: bool) -> Child<'_> {
-    Child::of(requester).own_agent(own_agent).orchestrator(orchestrator)
+/// The task's model in place of the first configured one, without asking whether any can be used.
+fn models_as_written(task: &Task, configured: &[String]) -> Vec<String> {
+    let Some(model) = &task.model else { return configured.to_vec() };
+    let mut models = vec![model.clone()];
+    models.extend(configured.iter().skip(1).cloned());
+    models
 }
 
 fn placement(models: &[String]) -> Placement {

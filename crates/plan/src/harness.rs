@@ -2,7 +2,8 @@
 //!
 //! Its session is an ordinary leaf. Its model is a bridge to the harness, and its tools are the bridge's own.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use subagent_protocol::{ArgumentError, Task, excerpt};
@@ -10,9 +11,11 @@ use subagent_session::{Entry, Role, Setup, Source};
 use subagent_store::NewSession;
 use subagent_tool_policy::{Layer, Policy};
 
-use crate::child::{check_depth, check_folder, forbidden, milliseconds, needs};
-use crate::records::{run_header, run_record, session_record};
-use crate::safeguards::check_schema;
+use crate::budgets::has_cost_limit;
+use crate::planner::run_blocking;
+use crate::records::{new_session, requirements_hash, run_header, run_record, session_record};
+use crate::rules::{AGENT_ID_IS_REQUIRED, check_depth, check_folder, check_schema, forbidden};
+use crate::time::milliseconds;
 use crate::{Agent, PlanError, Planner, Requester, SandboxMode, Spawn};
 
 /// The set of the bridge's tools. They are in no catalogue, so no policy can grant them to a model.
@@ -20,22 +23,22 @@ pub const BRIDGE_SET: &str = "acp";
 /// The bridge's tool that passes its `text` on to the requester.
 pub const PROGRESS_TOOL: &str = "acp_progress";
 
-/// An `agentId` that stands for a harness.
+/// A harness that a spawn can name. A harness is another product's agent, run over the Agent Client Protocol.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct HarnessTarget {
-    /// The id.
+    /// The `agentId` that names the harness.
     pub id: String,
     /// The name of its bridge, as [`ModelSource::bridge`](crate::ModelSource::bridge) knows it.
     pub model: String,
-    /// Where it works. `None` means the requester's folder.
+    /// The folder that the harness works in. `None` means the requester's folder.
     pub workspace: Option<PathBuf>,
     /// Whether it is listed among the agents, and so must be in `allowAgents`.
     pub is_agent: bool,
 }
 
 impl HarnessTarget {
-    /// A harness that works in its requester's folder.
+    /// Describes a harness that works in its requester's folder.
     pub fn new(id: impl Into<String>, model: impl Into<String>) -> Self {
         Self { id: id.into(), model: model.into(), workspace: None, is_agent: false }
     }
@@ -46,14 +49,14 @@ impl HarnessTarget {
 #[serde(default)]
 #[non_exhaustive]
 pub struct HarnessOptions {
-    /// The harness's own id of a session to go on with.
+    /// The id, as the harness knows it, of an earlier session to go on with.
     pub resume: Option<String>,
     /// Whether the requester hears what the harness says while it works.
     pub stream: bool,
 }
 
 impl Agent {
-    /// The harnesses that a spawn by this agent may name.
+    /// Lists the harnesses that a spawn by this agent may name.
     pub fn open_harnesses(&self) -> impl Iterator<Item = &HarnessTarget> {
         let all = self.subagents.harnesses.iter();
         all.filter(|target| !target.is_agent || self.may_spawn(&target.id))
@@ -67,7 +70,7 @@ impl Agent {
         let open = self.open_harnesses().map(|target| target.id.as_str());
         let open = open.collect::<Vec<_>>().join(", ");
         if id.is_none() && settings.require_agent_id {
-            return forbidden("this agent must name an `agentId` in each spawn (requireAgentId)");
+            return forbidden(AGENT_ID_IS_REQUIRED);
         }
         let Some(id) = id.or(settings.default_harness.as_deref()).map(str::trim) else {
             let problem = format!("is required with `runtime: \"acp\"`; use one of: {open}");
@@ -98,20 +101,23 @@ impl Planner {
         spawn: &Spawn,
         requester: Option<Requester<'_>>,
     ) -> Result<NewSession, PlanError> {
-        let asking = self.agent(requester.map(|requester| requester.record.agent.as_str()))?;
+        let asking = self.agent_of(requester)?;
         let target = asking.harness(spawn.agent.as_deref())?;
-        self.check_requester(asking, requester)?;
+        self.check_may_use_harness(asking, requester)?;
         check_enforceable(spawn)?;
         let task = &spawn.task;
         check_schema(task.output_schema.as_ref())?;
-        let workspace = match (&target.workspace, requester) {
+        let workspace: Arc<Path> = match (&target.workspace, requester) {
+            (Some(folder), _) => folder.as_path().into(),
             (None, Some(requester)) => requester.frozen.workspace.clone(),
-            (folder, _) => folder.as_ref().unwrap_or(&asking.workspace).as_path().into(),
+            (None, None) => asking.workspace.as_path().into(),
         };
-        check_folder(&workspace)?;
+        let folder = workspace.clone();
+        run_blocking(move || check_folder(&folder)).await?;
 
         let mut session = session_record(spawn, asking, requester);
-        session.needs = needs(&[&asking.id, &workspace.to_string_lossy(), &target.model]);
+        session.needs =
+            requirements_hash(&[&asking.id, &workspace.to_string_lossy(), &target.model]);
         let options = spawn.harness.clone().unwrap_or_default();
         let mut setup = Setup::new(Role::Leaf, &target.model, serde_json::to_string(&options)?);
         // Each of the harness's steps is a round, and it has its own limit on those.
@@ -120,34 +126,32 @@ impl Planner {
             milliseconds(task.timeout.unwrap_or(asking.subagents.run_timeout)).unsigned_abs();
         let policy = Policy::new().layer(Layer::new(BRIDGE_SET).allow(["*"]));
         let grant = policy.resolve(&self.bridge_tools)?.into_grant();
-        let mut frozen = self.frozen_child(spawn, asking, requester, grant, workspace);
-        (frozen.sandboxed, frozen.output_schema) = (false, task.output_schema.clone());
+        let mut permissions = self.child_permissions(spawn, asking, requester, grant, workspace);
+        permissions.sandboxed = false;
+        permissions.output_schema = task.output_schema.clone();
         if task.worktree {
-            self.isolate(&mut frozen, &session.id).await?;
+            self.move_into_worktree(&mut permissions, &session.id).await?;
         }
 
         let title = task.title.as_deref();
         let mut run = run_record(spawn, &session, requester, &target.model, title, &self.secrets);
         run.result.model.clone_from(&target.model);
-        run.result.warnings = ignored(task, options.stream && requester.is_none());
+        run.result.warnings = warn_of_ignored_fields(task, options.stream && requester.is_none());
         asking.open_account(&mut run, task.budget, false);
-        if run.accounts.iter().any(|account| account.budget.max_cost_usd.is_some()) {
+        if has_cost_limit(&run) {
             let problem = "cannot be kept, since a harness has no prices; use maxTokens";
             return Err(ArgumentError::new("budget.maxCostUsd", problem).into());
         }
-        let entries = [
-            Entry::Setup(frozen.into_setup(setup)?),
+        let journal = [
+            Entry::Setup(permissions.into_setup(setup)?),
             Entry::Open(run_header(&run)),
             Entry::input(Source::Goal, self.secrets.mask(&prompt(task))),
         ];
-        let mut new =
-            NewSession::new(session, Some(run), entries.iter().map(Entry::encode).collect());
-        new.max_children = spawn.background.then_some(asking.subagents.max_children);
-        Ok(new)
+        Ok(new_session(spawn, asking, session, run, &journal))
     }
 
     /// A harness has its user's rights, so it must not be a way out of a sandbox or a narrowed grant.
-    pub(crate) fn check_requester(
+    pub(crate) fn check_may_use_harness(
         &self,
         asking: &Agent,
         requester: Option<Requester<'_>>,
@@ -190,13 +194,15 @@ fn check_enforceable(spawn: &Spawn) -> Result<(), PlanError> {
         (!task.denied_tools.is_empty(), "denied_tools", own_tools),
         (!task.skills.is_empty(), "skills", own_tools),
     ];
-    match refused.into_iter().find(|(given, ..)| *given) {
-        Some((_, field, problem)) => Err(ArgumentError::new(field, problem).into()),
-        None => Ok(()),
+    for (is_given, field, problem) in refused {
+        if is_given {
+            return Err(ArgumentError::new(field, problem).into());
+        }
     }
+    Ok(())
 }
 
-fn ignored(task: &Task, streams_to_no_one: bool) -> Vec<String> {
+fn warn_of_ignored_fields(task: &Task, streams_to_no_one: bool) -> Vec<String> {
     let own_settings = "a harness goes by its own settings";
     let fields = [
         (task.model.is_some(), "model", own_settings),
@@ -205,8 +211,13 @@ fn ignored(task: &Task, streams_to_no_one: bool) -> Vec<String> {
         (task.max_loop_iterations.is_some(), "max_loop_iterations", own_settings),
         (streams_to_no_one, "streamTo", "the requester is not a session"),
     ];
-    let given = fields.into_iter().filter(|(given, ..)| *given);
-    given.map(|(_, field, why)| format!("`{field}` was ignored, since {why}")).collect()
+    let mut warnings = Vec::new();
+    for (is_given, field, why) in fields {
+        if is_given {
+            warnings.push(format!("`{field}` was ignored, since {why}"));
+        }
+    }
+    warnings
 }
 
 /// A harness has its own system prompt, and reads the workspace's files itself.

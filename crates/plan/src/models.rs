@@ -2,18 +2,19 @@
 
 use std::sync::Arc;
 
-use subagent_protocol::{Model, excerpt};
+use subagent_profile::Profile;
+use subagent_protocol::{Model, Task, excerpt};
 
 use crate::PlanError;
 
-/// Makes models by name, for a host that has too many to list.
+/// Makes models by name, for a host that has too many to add one by one.
 pub trait ModelSource: Send + Sync {
-    /// The model `name` (`provider/id`, or an alias) with `agent`'s credentials, or why it cannot be used.
+    /// Returns the model `name` (`provider/id`, or an alias) with `agent`'s credentials, or says why it cannot be used.
     ///
     /// It is asked before each model call, so it should keep what it makes.
     fn model(&self, agent: &str, name: &str) -> Result<Arc<dyn Model>, String>;
 
-    /// The bridge to a harness, if `name` is one. It cannot be chosen as a model.
+    /// Returns the bridge to a harness, if `name` is one. A task cannot choose a bridge as its model.
     fn bridge(&self, _name: &str) -> Option<Arc<dyn Model>> {
         None
     }
@@ -26,69 +27,93 @@ pub(crate) struct Models {
 }
 
 /// A model that was asked for in place of the configured one.
-pub(crate) struct Wish<'a> {
+pub(crate) struct ModelOverride<'a> {
     pub(crate) name: &'a str,
     /// Whether to fail if it cannot be used. A person can mend a command; a model or an imported file gets a warning.
-    pub(crate) binding: bool,
+    pub(crate) required: bool,
+}
+
+/// The models that are asked for on a child's behalf: the task's, then the profile's.
+pub(crate) fn model_overrides<'a>(
+    task: &'a Task,
+    profile: Option<&'a Profile>,
+    from_outside_caller: bool,
+) -> Vec<ModelOverride<'a>> {
+    let mut overrides = Vec::new();
+    if let Some(name) = &task.model {
+        overrides.push(ModelOverride { name, required: from_outside_caller });
+    }
+    if let Some(name) = profile.and_then(|profile| profile.model.as_deref()) {
+        overrides.push(ModelOverride { name, required: false });
+    }
+    overrides
 }
 
 impl Models {
     pub(crate) fn get(&self, agent: &str, name: &str) -> Result<Arc<dyn Model>, PlanError> {
-        match (self.fixed.iter().find(|model| model.info().name == name), &self.source) {
-            (Some(model), _) => Ok(model.clone()),
-            (None, Some(source)) => source.model(agent, name).map_err(PlanError::Model),
-            (None, None) => {
-                let known: Vec<_> =
-                    self.fixed.iter().map(|model| model.info().name.as_str()).collect();
-                Err(PlanError::Model(format!(
-                    "unknown model {:?}; the models are: {}",
-                    excerpt(name, 80),
-                    known.join(", ")
-                )))
-            }
+        if let Some(model) = self.fixed.iter().find(|model| model.info().name == name) {
+            return Ok(model.clone());
         }
+        if let Some(source) = &self.source {
+            return source.model(agent, name).map_err(PlanError::Model);
+        }
+        let known: Vec<_> = self.fixed.iter().map(|model| model.info().name.as_str()).collect();
+        Err(PlanError::Model(format!(
+            "unknown model {:?}; the models are: {}",
+            excerpt(name, 80),
+            known.join(", ")
+        )))
     }
 
-    /// The full names of the first wish that can be met, else of the first of `configured`, then of its fallbacks.
-    pub(crate) fn choose<'a>(
+    /// Returns the full names of a session's model and its fallbacks, which are the rest of `configured`.
+    pub(crate) fn choose(
         &self,
         agent: &str,
-        wishes: impl IntoIterator<Item = Wish<'a>>,
+        overrides: &[ModelOverride<'_>],
         configured: &[String],
         warnings: &mut Vec<String>,
     ) -> Result<Vec<String>, PlanError> {
-        let full_name = |name: &str| self.get(agent, name).map(|model| model.info().name.clone());
-        let mut wished = None;
-        for wish in wishes {
-            match full_name(wish.name) {
-                Ok(name) => {
-                    wished = Some(name);
-                    break;
-                }
-                Err(error) if wish.binding => return Err(error),
-                Err(error) => warnings
-                    .push(format!("the model {:?} was not used: {error}", excerpt(wish.name, 80))),
-            }
-        }
-        let mut names = vec![match (wished, configured.first(), self.fixed.first()) {
-            (Some(name), ..) => name,
-            (None, Some(name), _) => full_name(name)?,
-            (None, None, Some(model)) => model.info().name.clone(),
-            (None, None, None) => {
-                return Err(PlanError::Model(format!(
-                    "the agent {agent} has no model; give it one"
-                )));
-            }
-        }];
+        let mut names = vec![self.choose_first(agent, overrides, configured, warnings)?];
         for fallback in configured.iter().skip(1) {
-            match full_name(fallback) {
+            match self.full_name(agent, fallback) {
                 Ok(name) if names.contains(&name) => {}
                 Ok(name) => names.push(name),
                 Err(error) => {
-                    warnings.push(format!("the fallback {fallback:?} is left out: {error}"))
+                    warnings.push(format!("the fallback {fallback:?} is left out: {error}"));
                 }
             }
         }
         Ok(names)
+    }
+
+    /// The first override that can be used, else the configured model, else the planner's default.
+    fn choose_first(
+        &self,
+        agent: &str,
+        overrides: &[ModelOverride<'_>],
+        configured: &[String],
+        warnings: &mut Vec<String>,
+    ) -> Result<String, PlanError> {
+        for asked in overrides {
+            match self.full_name(agent, asked.name) {
+                Ok(name) => return Ok(name),
+                Err(error) if asked.required => return Err(error),
+                Err(error) => {
+                    let name = excerpt(asked.name, 80);
+                    warnings.push(format!("the model {name:?} was not used: {error}"));
+                }
+            }
+        }
+        if let Some(name) = configured.first() {
+            return self.full_name(agent, name);
+        }
+        match self.fixed.first() {
+            Some(model) => Ok(model.info().name.clone()),
+            None => Err(PlanError::Model(format!("the agent {agent} has no model; give it one"))),
+        }
+    }
+
+    fn full_name(&self, agent: &str, name: &str) -> Result<String, PlanError> {
+        Ok(self.get(agent, name)?.info().name.clone())
     }
 }

@@ -1,3 +1,5 @@
+//! The agents, models and tools that planning draws on.
+
 use std::sync::Arc;
 
 use subagent_announce::Secrets;
@@ -7,14 +9,14 @@ use subagent_tool_policy::{Catalogue, Layer, preset};
 use subagent_workspace::Guard;
 
 use crate::models::Models;
-use crate::{Agent, BRIDGE_SET, ModelSource, PlanError, Profiles};
+use crate::{Agent, BRIDGE_SET, ModelSource, PlanError, Profiles, Requester};
 
 /// Knows the agents, models and tools, and plans sessions with them.
 #[non_exhaustive]
 pub struct Planner {
-    /// What no workspace may show, and where the user's own skills are.
+    /// Says which files no workspace may show, and where the user's own skills are.
     pub guard: Guard,
-    /// What the host takes away from every root that it starts, and so from all below.
+    /// Rules that take tools away from every conversation and outside task, and so from all sessions below them.
     pub restrictions: Vec<Layer>,
     /// The credentials to keep out of prompts and records.
     pub secrets: Secrets,
@@ -22,19 +24,25 @@ pub struct Planner {
     pub attended: bool,
     /// Says why commands cannot be sandboxed here, if they cannot. It may block.
     pub sandbox_problem: Arc<dyn Fn() -> Option<String> + Send + Sync>,
-    /// What makes worktrees, if anything does.
+    /// Makes worktrees. Without it, a task that asks for a worktree is refused.
     pub worktrees: Option<Arc<dyn Worktrees>>,
     pub(crate) store: Arc<dyn Store>,
     pub(crate) models: Arc<Models>,
     pub(crate) catalogue: Catalogue,
     pub(crate) bridge_tools: Catalogue,
-    /// The name and summary of each set that a parent loads on demand, with its tools.
-    pub(crate) toolsets: Vec<(String, String, Vec<String>)>,
+    toolsets: Vec<Toolset>,
     agents: Vec<Agent>,
 }
 
+/// A set of tools that a conversation loads on demand.
+struct Toolset {
+    name: String,
+    summary: String,
+    tools: Vec<String>,
+}
+
 impl Planner {
-    /// A planner that keeps profiles in `store`, and has no agent, model or tool yet.
+    /// Creates a planner that keeps profiles in `store`, and has no agent, model or tool yet.
     pub fn new(store: Arc<dyn Store>) -> Self {
         Self {
             guard: Guard::default(),
@@ -64,7 +72,7 @@ impl Planner {
         Arc::make_mut(&mut self.models).fixed.push(model);
     }
 
-    /// Sets where the models come from that were not added.
+    /// Sets the source that is asked for any model that was not added.
     pub fn set_model_source(&mut self, source: Arc<dyn ModelSource>) {
         Arc::make_mut(&mut self.models).source = Some(source);
     }
@@ -73,46 +81,54 @@ impl Planner {
     ///
     /// Call it before [`set_tools`](Self::set_tools).
     pub fn add_toolset(&mut self, set: impl Into<String>, summary: impl Into<String>) {
-        self.toolsets.push((set.into(), summary.into(), Vec::new()));
+        self.toolsets.push(Toolset {
+            name: set.into(),
+            summary: summary.into(),
+            tools: Vec::new(),
+        });
     }
 
     /// Sets all the tools that there are.
     pub fn set_tools<'a>(&mut self, tools: impl IntoIterator<Item = &'a ToolSpec>) {
-        let (bridge, tools): (Vec<_>, Vec<_>) =
-            tools.into_iter().partition(|tool| tool.sets.iter().any(|set| set == BRIDGE_SET));
-        let bridge =
-            bridge.iter().fold(Catalogue::builder(), |all, tool| all.tool(&tool.name, [""; 0]));
-        self.bridge_tools = bridge.build();
-        let mut catalogue = preset::catalogue(tools.iter().map(|tool| (&tool.name, &tool.sets)));
-        for (set, _, members) in &mut self.toolsets {
-            catalogue = catalogue.set(set.as_str());
-            *members = tools
-                .iter()
-                .filter(|tool| tool.sets.contains(set))
-                .map(|tool| tool.name.clone())
-                .collect();
+        let mut bridge_tools = Catalogue::builder();
+        let mut own_tools = Vec::new();
+        for tool in tools {
+            if tool.sets.iter().any(|set| set == BRIDGE_SET) {
+                bridge_tools = bridge_tools.tool(&tool.name, [""; 0]);
+            } else {
+                own_tools.push(tool);
+            }
+        }
+        self.bridge_tools = bridge_tools.build();
+
+        let mut catalogue =
+            preset::catalogue(own_tools.iter().map(|tool| (&tool.name, &tool.sets)));
+        for set in &mut self.toolsets {
+            catalogue = catalogue.set(set.name.as_str());
+            let members = own_tools.iter().filter(|tool| tool.sets.contains(&set.name));
+            set.tools = members.map(|tool| tool.name.clone()).collect();
         }
         self.catalogue = catalogue.build();
     }
 
-    /// The name, summary and tools of each set that is loaded on demand.
+    /// Lists the name, summary and tools of each set that is loaded on demand.
     pub fn toolsets(&self) -> impl Iterator<Item = (&str, &str, &[String])> {
         self.toolsets
             .iter()
-            .map(|(set, summary, tools)| (set.as_str(), summary.as_str(), tools.as_slice()))
+            .map(|set| (set.name.as_str(), set.summary.as_str(), set.tools.as_slice()))
     }
 
-    /// Every tool, with its sets.
+    /// Returns the catalogue of every tool and its sets.
     pub fn catalogue(&self) -> &Catalogue {
         &self.catalogue
     }
 
-    /// The agents, the default one first.
+    /// Returns the agents, with the default one first.
     pub fn agents(&self) -> &[Agent] {
         &self.agents
     }
 
-    /// The agent `id`, or the default one.
+    /// Finds the agent `id`, in any letter case. `None` means the default agent.
     pub fn agent(&self, id: Option<&str>) -> Result<&Agent, PlanError> {
         let found = self
             .agents
@@ -124,32 +140,42 @@ impl Planner {
         })
     }
 
-    /// The model `name`, with the credentials of the agent `agent`.
+    /// The requester's agent, or the default one for an outside caller.
+    pub(crate) fn agent_of(&self, requester: Option<Requester<'_>>) -> Result<&Agent, PlanError> {
+        self.agent(requester.map(|requester| requester.record.agent.as_str()))
+    }
+
+    /// Finds the model `name`, with the credentials of the agent `agent`.
     pub fn model(&self, agent: &str, name: &str) -> Result<Arc<dyn Model>, PlanError> {
-        self.bridge(name).map_or_else(|| self.models.get(agent, name), Ok)
+        match self.bridge(name) {
+            Some(bridge) => Ok(bridge),
+            None => self.models.get(agent, name),
+        }
     }
 
     pub(crate) fn bridge(&self, name: &str) -> Option<Arc<dyn Model>> {
         self.models.source.as_ref()?.bridge(name)
     }
 
-    /// The name of the model that an agent with none of its own runs on.
+    /// Returns the name of the model for an agent that has none of its own.
     pub fn default_model(&self) -> Option<&str> {
         self.models.fixed.first().map(|model| model.info().name.as_str())
     }
 
-    /// The profiles and skills of the agent `id`, or of the default one.
+    /// Gives access to the profiles and skills of the agent `id`, or of the default one.
     pub fn profiles(&self, id: Option<&str>) -> Result<Profiles, PlanError> {
         Ok(Profiles::new(self, self.agent(id)?))
     }
 }
 
-/// Runs file reads off the async threads.
-pub(crate) async fn unblocked<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+/// Runs work that may block, such as reading files, off the async threads.
+pub(crate) async fn run_blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> T {
+    match tokio::task::spawn_blocking(work).await {
         Ok(value) => value,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
         // The async runtime is shutting down, and drops this task next.
-        Err(Err(_)) => std::future::pending().await,
+        Err(_) => std::future::pending().await,
     }
 }

@@ -6,8 +6,9 @@ use subagent_profile::{Diagnostic, Importer, Library, Profile, ProfilePatch};
 use subagent_protocol::{ArgumentError, excerpt};
 use subagent_store::{Document, DocumentEdit, DocumentQuery, Store};
 
-use crate::planner::unblocked;
-use crate::safeguards::check_schema;
+use crate::planner::run_blocking;
+use crate::rules::check_schema;
+use crate::time::now_ms;
 use crate::{Agent, PlanError, Planner};
 
 const SLUGS_IN_A_HINT: usize = 20;
@@ -23,7 +24,8 @@ pub struct Profiles {
 
 impl Profiles {
     pub(crate) fn new(planner: &Planner, agent: &Agent) -> Self {
-        let (models, id) = (planner.models.clone(), agent.id.clone());
+        let models = planner.models.clone();
+        let id = agent.id.clone();
         let importer = Importer::default().known_models(move |name| models.get(&id, name).is_ok());
         Self {
             store: planner.store.clone(),
@@ -34,12 +36,12 @@ impl Profiles {
         }
     }
 
-    /// The agent's skills, and the profiles that are files.
+    /// Returns the library of the agent's skills, and of those profiles that are files.
     pub fn library(&self) -> &Library {
         &self.library
     }
 
-    /// Reads other products' files, knowing which models the agent can use.
+    /// Returns a reader of other products' agent files, which knows the models that the agent can use.
     pub fn importer(&self) -> &Importer {
         &self.importer
     }
@@ -49,33 +51,33 @@ impl Profiles {
         for profile in Profile::built_in() {
             if self.stored(&profile.slug).await?.is_none() {
                 // Losing a race with another process leaves the same row.
-                self.store
-                    .edit_documents(vec![DocumentEdit::Insert(self.document(&stamped(profile))?)])
-                    .await?;
+                let document = self.document(&with_new_id(profile))?;
+                self.store.edit_documents(vec![DocumentEdit::Insert(document)]).await?;
             }
         }
         Ok(())
     }
 
-    /// Every profile by slug, and what is wrong with any workspace file.
+    /// Returns every profile in the order of slugs, and what is wrong with any workspace file.
     pub async fn list(&self) -> Result<(Vec<Profile>, Vec<Diagnostic>), PlanError> {
         let stored = self.store.documents(DocumentQuery::all(&self.collection)).await?;
         let mut profiles = stored.iter().map(parse).collect::<Result<Vec<_>, _>>()?;
         let library = self.library.clone();
-        let files = unblocked(move || library.profiles()).await;
+        let files = run_blocking(move || library.profiles()).await;
         profiles.extend(files.items);
         profiles.sort_by(|a, b| a.slug.cmp(&b.slug));
         profiles.dedup_by(|file, stored| file.slug == stored.slug);
         Ok((profiles, files.diagnostics))
     }
 
-    /// The profile with this slug or id, and the warnings about its file.
+    /// Finds the profile with this slug or id, and returns it with the warnings about its file.
     pub async fn find(&self, name: &str) -> Result<(Profile, Vec<Diagnostic>), PlanError> {
         if let Some(document) = self.stored(name).await? {
             return Ok((parse(&document)?, Vec::new()));
         }
-        let (library, owned_name) = (self.library.clone(), name.to_owned());
-        if let Some(found) = unblocked(move || library.profile(&owned_name)).await? {
+        let library = self.library.clone();
+        let owned_name = name.to_owned();
+        if let Some(found) = run_blocking(move || library.profile(&owned_name)).await? {
             return Ok(found);
         }
         let (mut all, _) = self.list().await?;
@@ -95,7 +97,7 @@ impl Profiles {
     pub async fn create(&self, profile: Profile) -> Result<Profile, PlanError> {
         profile.validate()?;
         check_schema(profile.output_schema.as_ref())?;
-        let profile = stamped(profile);
+        let profile = with_new_id(profile);
         let stored =
             self.store.edit_documents(vec![DocumentEdit::Insert(self.document(&profile)?)]).await?;
         if stored { Ok(profile) } else { Err(taken(&profile.slug)) }
@@ -108,17 +110,20 @@ impl Profiles {
             profile.validate()?;
             check_schema(profile.output_schema.as_ref())?;
             let old = self.stored(&profile.slug).await?.as_ref().map(parse).transpose()?;
-            let mut profile = stamped(profile);
+            let mut profile = with_new_id(profile);
             if let Some(old) = old {
-                let now = std::mem::replace(&mut profile.updated_at, old.updated_at);
-                (profile.id, profile.created_at) = (old.id.clone(), old.created_at);
+                let now = profile.updated_at;
+                profile.id = old.id.clone();
+                profile.created_at = old.created_at;
+                profile.updated_at = old.updated_at;
                 if profile != old {
                     profile.updated_at = now;
                 }
             }
             edits.push(DocumentEdit::Put(self.document(&profile)?));
         }
-        Ok(self.store.edit_documents(edits).await.map(drop)?)
+        self.store.edit_documents(edits).await?;
+        Ok(())
     }
 
     /// Changes a stored profile.
@@ -127,7 +132,7 @@ impl Profiles {
             let (old, document) = self.editable(name).await?;
             let mut new = patch.clone().apply(&old)?;
             check_schema(new.output_schema.as_ref())?;
-            new.updated_at = now();
+            new.updated_at = now_ms();
             if new.slug != old.slug && self.stored(&new.slug).await?.is_some() {
                 return Err(taken(&new.slug));
             }
@@ -178,21 +183,15 @@ fn parse(document: &Document) -> Result<Profile, PlanError> {
     Ok(serde_json::from_str(&document.body)?)
 }
 
-fn stamped(mut profile: Profile) -> Profile {
+/// Gives the profile a new id, and the present time as that of its creation.
+fn with_new_id(mut profile: Profile) -> Profile {
     profile.id = uuid::Uuid::new_v4().to_string();
-    profile.created_at = now();
+    profile.created_at = now_ms();
     profile.updated_at = profile.created_at;
     profile
 }
 
-fn now() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
-}
-
 fn taken(slug: &str) -> PlanError {
-    ArgumentError::new(
-        "slug",
-        format_args!("{slug} is taken; choose another, or edit that profile"),
-    )
-    .into()
+    let problem = format!("{slug} is taken; choose another, or edit that profile");
+    ArgumentError::new("slug", problem).into()
 }

@@ -2,10 +2,10 @@
 
 use subagent_announce::Secrets;
 use subagent_protocol::{RunId, excerpt};
-use subagent_session::Opening;
-use subagent_store::{RunKind, RunRecord, SessionRecord};
+use subagent_session::{Entry, RunHeader};
+use subagent_store::{NewSession, RunKind, RunRecord, SessionRecord};
 
-use crate::{Agent, Requester, Spawn};
+use crate::{Agent, Requester, Spawn, derive_run_id};
 
 const TITLE_CHARS: usize = 120;
 const TASK_CHARS: usize = 200;
@@ -18,14 +18,8 @@ pub(crate) fn session_record(
 ) -> SessionRecord {
     let id = spawn.run_id().to_string();
     let parent = requester.map(|requester| requester.record);
-    let parent_key =
-        parent.filter(|parent| parent.depth > 0).map_or("", |parent| parent.key.as_str());
-    let levels_above =
-        parent_key.find(":subagent:").and_then(|at| parent_key.get(at..)).unwrap_or("");
-    let mut session = SessionRecord::new(
-        format!("agent:{}{levels_above}:subagent:{id}", agent.id).into(),
-        &agent.id,
-    );
+    let key = format!("agent:{}{}:subagent:{id}", agent.id, parent.map_or("", child_levels));
+    let mut session = SessionRecord::new(key.into(), &agent.id);
     session.id = id;
     if let Some(parent) = parent {
         session.depth = parent.depth.saturating_add(1);
@@ -33,6 +27,20 @@ pub(crate) fn session_record(
         session.scope.clone_from(&parent.scope);
     }
     session
+}
+
+/// The `:subagent:ID` parts of a session's key, which the keys of its children repeat.
+fn child_levels(session: &SessionRecord) -> &str {
+    let key = session.key.as_str();
+    match key.find(":subagent:") {
+        Some(start) if session.depth > 0 => &key[start..],
+        _ => "",
+    }
+}
+
+/// The value of [`SessionRecord::needs`] for a session that requires `parts` of a worker.
+pub(crate) fn requirements_hash(parts: &[&str]) -> String {
+    derive_run_id(&parts.join("\n")).to_string()
 }
 
 pub(crate) fn run_record(
@@ -43,47 +51,51 @@ pub(crate) fn run_record(
     title: Option<&str>,
     secrets: &Secrets,
 ) -> RunRecord {
+    let title = title.or(spawn.task_name.as_deref()).unwrap_or(slug);
     let mut run = RunRecord::new(RunId::from(session.id.as_str()), session);
     run.kind = if spawn.background { RunKind::Background } else { RunKind::Blocking };
     run.result.slug = slug.to_owned();
-    run.result.title =
-        excerpt(&secrets.mask(title.or(spawn.task_name.as_deref()).unwrap_or(slug)), TITLE_CHARS);
+    run.result.title = excerpt(&secrets.mask(title), TITLE_CHARS);
     run.result.key.clone_from(&spawn.task.key);
     run.task = excerpt(&secrets.mask(&spawn.task.goal), TASK_CHARS);
     run.task_name.clone_from(&spawn.task_name);
     run.fingerprint.clone_from(&spawn.fingerprint);
-    (run.group, run.index) =
-        spawn.group.clone().map_or((None, 0), |(group, index)| (Some(group), index));
     run.route.clone_from(&spawn.route);
-    requester.inspect(|requester| requester.adopt(&mut run));
+    if let Some((group, index)) = &spawn.group {
+        run.group = Some(group.clone());
+        run.index = *index;
+    }
+    if let Some(requester) = requester {
+        requester.adopt(&mut run);
+    }
     run
 }
 
-impl Requester<'_> {
-    /// Makes `run` report to this requester, on the route that the requester is answering.
-    pub fn adopt(&self, run: &mut RunRecord) {
-        run.requester = Some(self.record.key.clone());
-        run.accounts = self
-            .call
-            .and(self.session.opening())
-            .map(|own| own.accounts.clone())
-            .unwrap_or_default();
-        (run.parent_run, run.tool_call_id) =
-            self.call.map(|(run, call)| (run.clone(), call.to_owned())).unzip();
-        run.route = run.route.take().or_else(|| self.session.opening()?.route.clone());
+/// The request that stores a child. The store checks the asking agent's limit on live children.
+pub(crate) fn new_session(
+    spawn: &Spawn,
+    asking: &Agent,
+    session: SessionRecord,
+    run: RunRecord,
+    journal: &[Entry],
+) -> NewSession {
+    let mut new = NewSession::new(session, Some(run), journal.iter().map(Entry::encode).collect());
+    if spawn.background {
+        new.max_children = Some(asking.subagents.max_children);
     }
+    new
 }
 
-/// What a session's journal needs to know of a run.
-pub fn run_header(run: &RunRecord) -> Opening {
-    let mut opening = Opening::new(run.id().clone(), &run.result.title);
-    opening.slug.clone_from(&run.result.slug);
-    opening.background = run.kind == RunKind::Background;
-    opening.tool_call_id.clone_from(&run.tool_call_id);
-    opening.route.clone_from(&run.route);
-    opening.accounts.clone_from(&run.accounts);
-    opening.replies = run.kind != RunKind::Turn && run.requester.is_none() && run.route.is_some();
-    opening.key.clone_from(&run.result.key);
-    opening.warnings.clone_from(&run.result.warnings);
-    opening
+/// Makes the header with which `run` starts in its session's journal.
+pub fn run_header(run: &RunRecord) -> RunHeader {
+    let mut header = RunHeader::new(run.id().clone(), &run.result.title);
+    header.slug.clone_from(&run.result.slug);
+    header.background = run.kind == RunKind::Background;
+    header.tool_call_id.clone_from(&run.tool_call_id);
+    header.route.clone_from(&run.route);
+    header.accounts.clone_from(&run.accounts);
+    header.replies = run.kind != RunKind::Turn && run.requester.is_none() && run.route.is_some();
+    header.key.clone_from(&run.result.key);
+    header.warnings.clone_from(&run.result.warnings);
+    header
 }

@@ -1,59 +1,65 @@
+//! The request for a child.
+
 use serde_json::Value;
 use subagent_protocol::{ArgumentError, Route, RunId, Task};
 use uuid::Uuid;
 
 use crate::HarnessOptions;
 
-/// A task, and how its child is started.
+/// A request for a child: its task, and how it is started.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Spawn {
-    /// The task.
+    /// What the child is to do, and with which tools.
     pub task: Task,
-    /// Whether its outcome is announced rather than awaited. Only such a child can have children.
+    /// Whether the requester goes on, and gets the outcome as a message. Only such a child can have children.
     pub background: bool,
-    /// The agent that it runs as. `None` means the requester's, or the default one.
+    /// The agent that the child runs as. `None` means the requester's, or the default one.
     pub agent: Option<String>,
-    /// With this, `agent` names a harness: another product's agent, run over ACP.
+    /// If this is set, `agent` names a harness, which is another product's agent that is run over ACP.
     pub harness: Option<HarnessOptions>,
-    /// The requester's handle for it.
+    /// A name by which the requester can refer to the child later.
     pub task_name: Option<String>,
-    /// Whether it starts from the requester's transcript.
+    /// Whether the child starts with a copy of the requester's transcript.
     pub fork: bool,
-    /// Whether it is archived right after its announce.
+    /// Whether the child is archived as soon as its requester has read its outcome.
     pub archive_at_once: bool,
-    /// Whether its session stays for people to talk to, and so is never archived.
+    /// Whether people go on talking to the child after its run. Such a session is never archived.
     pub stays: bool,
-    /// Whether to refuse unless its commands really are sandboxed.
+    /// Whether to refuse the spawn unless the child's commands really are sandboxed.
     pub require_sandbox: bool,
-    /// Spawns with the same key are one run.
+    /// Spawns that have the same key start only one run.
     pub idempotency_key: Option<String>,
-    /// Stored with the run, so that the caller can tell whether a repeat asked for the same thing.
+    /// A digest of the request. It is stored with the run, so that the caller can tell whether a repeat asked for the
+    /// same thing.
     pub fingerprint: Option<String>,
-    /// The blocking call or batch that it belongs to, and its place there.
+    /// The blocking call or batch that the child belongs to, and its position there.
     pub group: Option<(String, u64)>,
-    /// Where the reply to its announce goes. `None` means the route of the requester's run.
+    /// Where the reply to the child's outcome goes. `None` means the route of the requester's run.
     pub route: Option<Route>,
-    /// Handed to every tool call in its tree. A child of a session gets its requester's.
+    /// A value of the host's own, which every tool call in the child's tree gets. A child of a session gets its
+    /// requester's value instead.
     pub host_value: Value,
 }
 
 impl Spawn {
-    /// A leaf whose outcome is awaited.
+    /// Asks for a child whose outcome the caller waits for. It cannot have children.
     pub fn blocking(task: Task) -> Self {
         Self { task, ..Self::default() }
     }
 
-    /// A child that works on its own. It needs neither a profile nor instructions, and may be an orchestrator.
+    /// Asks for a child that works in the background. It needs neither a profile nor instructions, and may have
+    /// children of its own.
     pub fn background(task: Task) -> Self {
         Self { task, background: true, ..Self::default() }
     }
 
     /// The id that the run gets: new, unless there is an idempotency key.
     pub(crate) fn run_id(&self) -> RunId {
-        self.idempotency_key
-            .as_deref()
-            .map_or_else(|| Uuid::new_v4().to_string().into(), derive_run_id)
+        match &self.idempotency_key {
+            Some(key) => derive_run_id(key),
+            None => Uuid::new_v4().to_string().into(),
+        }
     }
 
     pub(crate) fn validate(&self) -> Result<(), ArgumentError> {
@@ -74,7 +80,7 @@ fn is_task_name(name: &str) -> bool {
         && !matches!(name, "last" | "all")
 }
 
-/// The id of the run that has this idempotency key.
+/// Returns the id of the run that has this idempotency key.
 pub fn derive_run_id(idempotency_key: &str) -> RunId {
     Uuid::new_v5(&Uuid::NAMESPACE_OID, idempotency_key.as_bytes()).to_string().into()
 }

@@ -9,37 +9,38 @@ use subagent_session::{Role, Setup};
 use subagent_store::SessionRecord;
 use subagent_tool_policy::Layer;
 
-use crate::brief::PromptFiles;
-use crate::child::needs;
-use crate::models::Wish;
+use crate::models::ModelOverride;
 use crate::permissions::LOADER_SET;
-use crate::planner::unblocked;
+use crate::planner::run_blocking;
+use crate::prompt_files::PromptFiles;
+use crate::records::requirements_hash;
 use crate::{Permissions, PlanError, Planner, Profiles, SandboxMode};
 
 const MAX_NAME_CHARS: usize = 128;
 
-/// Which conversation to open, and on what terms. The default is the default agent's `main`.
+/// Says which conversation to open, and with what settings. The default is the conversation `main` of the default
+/// agent.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Conversation {
-    /// The agent.
+    /// The id of the agent that answers. `None` means the default agent.
     pub agent: Option<String>,
-    /// The last part of the session key.
+    /// The conversation's name, which is the last part of its session key. `None` means `main`.
     pub name: Option<String>,
-    /// A model in place of the agent's.
+    /// A model to use in place of the agent's.
     pub model: Option<String>,
-    /// A thinking level in place of the agent's.
+    /// A thinking level to use in place of the agent's.
     pub thinking: Option<Thinking>,
-    /// What this conversation and all below it go without, such as a channel's rules.
+    /// Rules that take tools away from this conversation and all sessions below it, such as those of a channel.
     pub restrictions: Vec<Layer>,
-    /// Whether requests for approval are posted as messages, for a channel that has no other way to show them.
+    /// Whether requests for approval are sent as outgoing messages, for a channel that has no other way to show them.
     pub asks_on_route: bool,
-    /// Handed to every tool call in its tree.
+    /// A value of the host's own, which every tool call in the conversation's tree gets.
     pub host_value: Value,
 }
 
 impl Conversation {
-    /// The key of this conversation, as `agent`'s. It is also the scope of its tree.
+    /// Returns the session key that this conversation has under `agent`. The key is also the scope of its tree.
     pub fn key(&self, agent: &str) -> Result<String, ArgumentError> {
         let name = self.name.as_deref().unwrap_or("main").trim();
         let is_plain = name.chars().all(|c| c.is_alphanumeric() || "._-:".contains(c));
@@ -55,28 +56,31 @@ impl Conversation {
 }
 
 impl Planner {
-    /// The session of a conversation, how it runs from now on, and warnings for the person.
+    /// Plans a conversation. Returns its session, the setup that it has from now on, and warnings for the person.
     pub async fn parent(
         &self,
         conversation: &Conversation,
     ) -> Result<(SessionRecord, Setup, Vec<String>), PlanError> {
         let agent = self.agent(conversation.agent.as_deref())?;
         let mut session = SessionRecord::new(conversation.key(&agent.id)?.into(), &agent.id);
-        (session.id, session.depth) = (uuid::Uuid::new_v4().to_string(), 0);
-        session.needs = needs(&[session.key.as_str()]);
+        session.id = uuid::Uuid::new_v4().to_string();
+        session.depth = 0;
+        session.needs = requirements_hash(&[session.key.as_str()]);
 
         let mut warnings = Vec::new();
-        let wish = conversation.model.as_deref().map(|name| Wish { name, binding: true });
-        let models = self.models.choose(&agent.id, wish, &agent.models, &mut warnings)?;
+        let asked =
+            conversation.model.as_deref().map(|name| ModelOverride { name, required: true });
+        let models =
+            self.models.choose(&agent.id, asked.as_slice(), &agent.models, &mut warnings)?;
         let resolution =
             self.agent_grant(agent, &models, conversation.restrictions.iter().cloned())?;
         warnings.extend(resolution.warnings().iter().map(ToString::to_string));
         let grant = resolution.into_grant();
 
-        let catalogue = Profiles::new(self, agent);
-        let library = catalogue.library().clone();
-        let (profiles, diagnostics) = catalogue.list().await?;
-        let skills = unblocked(move || library.skills()).await;
+        let agents_profiles = Profiles::new(self, agent);
+        let library = agents_profiles.library().clone();
+        let (profiles, diagnostics) = agents_profiles.list().await?;
+        let skills = run_blocking(move || library.skills()).await;
         let files = PromptFiles::read(&self.guard, &agent.workspace, WORKSPACE_FILES).await;
         warnings.extend(diagnostics.iter().chain(&skills.diagnostics).map(ToString::to_string));
         warnings.extend(files.warnings.iter().cloned());
@@ -92,10 +96,12 @@ impl Planner {
         }
         let mut unloaded = Vec::new();
         // A parent that cannot load sets gets them from the start.
-        for (set, summary, tools) in self.toolsets().filter(|_| grant.allows("toolset_load")) {
-            if tools.iter().any(|tool| grant.allows(tool)) {
-                prompt = prompt.toolset(set, summary);
-                unloaded.push(set.to_owned());
+        if grant.allows("toolset_load") {
+            for (set, summary, tools) in self.toolsets() {
+                if tools.iter().any(|tool| grant.allows(tool)) {
+                    prompt = prompt.toolset(set, summary);
+                    unloaded.push(set.to_owned());
+                }
             }
         }
         if unloaded.is_empty() {
@@ -108,7 +114,7 @@ impl Planner {
         setup.tier = agent.subagents.temperature_tier;
         setup.thinking = conversation.thinking.or(agent.thinking);
         setup.max_iterations = agent.max_turn_iterations;
-        let frozen = Permissions {
+        let permissions = Permissions {
             grant,
             workspace: agent.workspace.as_path().into(),
             sandboxed: agent.sandbox == SandboxMode::All,
@@ -122,6 +128,6 @@ impl Planner {
             host_value: Arc::new(conversation.host_value.clone()),
             profile: None,
         };
-        Ok((session, frozen.into_setup(setup)?, warnings))
+        Ok((session, permissions.into_setup(setup)?, warnings))
     }
 }

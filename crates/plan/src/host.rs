@@ -42,12 +42,12 @@ impl Planner {
         let mut session = Session::default();
         session.apply(Entry::Setup(Setup::new(Role::TopLevel, "", "")));
         let grant = self.agent_grant(agent, &agent.models, None)?.into_grant();
-        let mut frozen =
-            self.frozen_child(spawn, agent, None, grant, agent.workspace.as_path().into());
-        frozen.sandboxed = agent.sandbox == SandboxMode::All;
+        let mut permissions =
+            self.child_permissions(spawn, agent, None, grant, agent.workspace.as_path().into());
+        permissions.sandboxed = agent.sandbox == SandboxMode::All;
 
-        let requester = Some(Requester::new(&record, &session, &frozen));
-        let (_, target) = self.agents_of(spawn, requester)?;
+        let requester = Some(Requester::new(&record, &session, &permissions));
+        let (_, target) = self.resolve_agents(spawn, requester)?;
         self.check_placement(spawn, target, requester).await
     }
 }

@@ -1,0 +1,71 @@
+//! A child's permissions, and what it takes over from its requester.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use subagent_protocol::ArgumentError;
+use subagent_tool_policy::Grant;
+
+use crate::time::milliseconds;
+use crate::{Agent, Permissions, Planner, Requester, SandboxMode, Spawn};
+
+impl Planner {
+    pub(crate) fn child_permissions(
+        &self,
+        spawn: &Spawn,
+        agent: &Agent,
+        requester: Option<Requester<'_>>,
+        grant: Grant,
+        workspace: Arc<Path>,
+    ) -> Permissions {
+        let inherited = requester.map(|requester| requester.frozen);
+        let host_value = match inherited {
+            Some(inherited) => inherited.host_value.clone(),
+            None => Arc::new(spawn.host_value.clone()),
+        };
+        Permissions {
+            grant,
+            workspace,
+            sandboxed: agent.sandbox != SandboxMode::Off,
+            requires_sandbox: spawn.require_sandbox
+                || inherited.is_some_and(|inherited| inherited.requires_sandbox),
+            attended: inherited.map_or(self.attended, |inherited| inherited.attended),
+            asks_on_route: inherited.is_some_and(|inherited| inherited.asks_on_route),
+            checkout: None,
+            output_schema: None,
+            archive_after_ms: archive_after_ms(spawn, agent),
+            unloaded: Vec::new(),
+            host_value,
+            profile: None,
+        }
+    }
+
+    /// Confines a child to a worktree of its own. The worktree is made only when the child starts.
+    pub(crate) async fn move_into_worktree(
+        &self,
+        permissions: &mut Permissions,
+        session_id: &str,
+    ) -> Result<(), ArgumentError> {
+        let Some(worktrees) = &self.worktrees else {
+            return Err(ArgumentError::new("isolation", "this host makes no worktrees"));
+        };
+        let checkout = worktrees
+            .plan(&permissions.workspace, session_id)
+            .await
+            .map_err(|problem| ArgumentError::new("isolation", problem.message))?;
+        permissions.workspace = checkout.workspace.as_path().into();
+        permissions.checkout = Some(checkout);
+        Ok(())
+    }
+}
+
+fn archive_after_ms(spawn: &Spawn, agent: &Agent) -> Option<i64> {
+    if !spawn.background || spawn.stays {
+        return None;
+    }
+    if spawn.archive_at_once {
+        return Some(0);
+    }
+    let delay = milliseconds(agent.subagents.archive_after);
+    if delay > 0 { Some(delay) } else { None }
+}

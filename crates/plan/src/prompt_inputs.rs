@@ -1,0 +1,124 @@
+//! Gathering what a child is told: its profile, skills and workspace files.
+
+use serde_json::Value;
+use subagent_profile::{EPHEMERAL, Library, Profile, Skill, SkillError};
+use subagent_prompt::{ChildPrompt, IDENTITY_FILES, WORKSPACE_FILES};
+use subagent_protocol::{Include, Task};
+use subagent_schema::outline;
+
+use crate::planner::run_blocking;
+use crate::prompt_files::PromptFiles;
+use crate::{Agent, Permissions, PlanError, Planner, Profiles, Spawn};
+
+const DEFAULT_ROLE: &str = "You are a capable assistant who works alone on one task.";
+
+/// All that a child's prompt needs from the store and the workspace.
+#[derive(Default)]
+pub(crate) struct PromptInputs {
+    pub(crate) profile: Option<Profile>,
+    pub(crate) skills: Vec<Skill>,
+    includes: Vec<Include>,
+    files: PromptFiles,
+}
+
+impl PromptInputs {
+    pub(crate) async fn gather(
+        planner: &Planner,
+        agent: &Agent,
+        spawn: &Spawn,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self, PlanError> {
+        let task = &spawn.task;
+        let profiles = Profiles::new(planner, agent);
+        let mut inputs = Self { includes: task.prompt_includes.clone(), ..Self::default() };
+        let mut skill_names = Vec::new();
+        if let Some(name) = &task.profile {
+            let (profile, diagnostics) = profiles.find(name).await?;
+            warnings.extend(diagnostics.iter().map(ToString::to_string));
+            if task.instructions.is_some() {
+                warnings.push(format!(
+                    "`instructions` was ignored, since the profile {} has its own",
+                    profile.slug
+                ));
+            }
+            skill_names.clone_from(&profile.skills);
+            inputs.includes.extend(&profile.prompt_includes);
+            inputs.profile = Some(profile);
+        }
+        skill_names.extend(task.skills.iter().cloned());
+        if !skill_names.is_empty() {
+            let library = profiles.library().clone();
+            inputs.skills = run_blocking(move || read_skills(&library, &skill_names)).await?;
+        }
+        if spawn.background || inputs.includes.contains(&Include::Identity) {
+            let names = if spawn.background { WORKSPACE_FILES } else { IDENTITY_FILES };
+            inputs.files = PromptFiles::read(&planner.guard, &agent.workspace, names).await;
+            warnings.append(&mut inputs.files.warnings);
+        }
+        Ok(inputs)
+    }
+
+    pub(crate) fn output_schema<'a>(&'a self, task: &'a Task) -> Option<&'a Value> {
+        let of_profile = self.profile.as_ref().and_then(|profile| profile.output_schema.as_ref());
+        task.output_schema.as_ref().or(of_profile)
+    }
+
+    pub(crate) fn slug(&self) -> &str {
+        self.profile.as_ref().map_or(EPHEMERAL, |profile| &profile.slug)
+    }
+
+    /// The child's first user message.
+    pub(crate) fn render(&self, agent: &Agent, spawn: &Spawn, permissions: &Permissions) -> String {
+        let task = &spawn.task;
+        let role =
+            self.profile.as_ref().map(|profile| &profile.content).or(task.instructions.as_ref());
+        let mut prompt =
+            ChildPrompt::new(self.slug(), role.map_or(DEFAULT_ROLE, String::as_str), &task.goal);
+        if let Some(context) = &task.context {
+            prompt = prompt.context(context);
+        }
+        for skill in &self.skills {
+            prompt = prompt.skill(&skill.name, &skill.body);
+        }
+        if self.includes.contains(&Include::Identity) {
+            prompt = prompt.identity(self.files.iter());
+        }
+        let workspace = permissions.workspace.to_string_lossy();
+        if self.includes.contains(&Include::World) {
+            prompt = prompt.world(&agent.id, &workspace, std::env::consts::OS);
+        }
+        let time = self.includes.contains(&Include::Time).then(local_time);
+        if let Some(time) = &time {
+            prompt = prompt.time(time);
+        }
+        let schema = self.output_schema(task).map(|schema| match outline(schema) {
+            Some(outline) => format!("{schema}\nSo your final answer looks like this: {outline}"),
+            None => schema.to_string(),
+        });
+        if let Some(schema) = &schema {
+            prompt = prompt.output_schema(schema);
+        }
+        if spawn.background {
+            prompt = prompt
+                .background(self.files.iter())
+                .orchestrator(permissions.grant.tools(), agent.subagents.delegation_mode);
+        }
+        prompt.render()
+    }
+}
+
+fn local_time() -> String {
+    jiff::Zoned::now().strftime("%A %Y-%m-%d %H:%M %:z (%Q)").to_string()
+}
+
+/// Reads each skill once, however often it is named.
+fn read_skills(library: &Library, names: &[String]) -> Result<Vec<Skill>, SkillError> {
+    let mut skills = Vec::new();
+    for name in names {
+        let skill = library.skill(name)?;
+        if !skills.contains(&skill) {
+            skills.push(skill);
+        }
+    }
+    Ok(skills)
+}

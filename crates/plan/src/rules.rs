@@ -1,0 +1,111 @@
+//! The rules that can refuse a spawn: on depth, agents, folders, sandboxes and schemas.
+
+use std::path::Path;
+
+use subagent_protocol::{ArgumentError, excerpt};
+use subagent_schema::Schema;
+use subagent_session::Role;
+
+use crate::planner::run_blocking;
+use crate::{Agent, PlanError, Planner, Requester, SandboxMode, Spawn};
+
+pub(crate) const AGENT_ID_IS_REQUIRED: &str =
+    "this agent must name an `agentId` in each spawn (requireAgentId)";
+
+impl Planner {
+    /// Returns the agent that asks for the child, and then the agent that the child runs as.
+    pub(crate) fn resolve_agents(
+        &self,
+        spawn: &Spawn,
+        requester: Option<Requester<'_>>,
+    ) -> Result<(&Agent, &Agent), PlanError> {
+        let Some(requester) = requester else {
+            let agent = self.agent(spawn.agent.as_deref())?;
+            return Ok((agent, agent));
+        };
+        let asking = self.agent_of(Some(requester))?;
+        check_depth(asking, requester)?;
+        let Some(id) = &spawn.agent else {
+            if spawn.background && asking.subagents.require_agent_id {
+                return forbidden(AGENT_ID_IS_REQUIRED);
+            }
+            return Ok((asking, asking));
+        };
+        let id = id.trim().to_lowercase();
+        if !asking.may_spawn(&id) {
+            let ids = self.agents().iter().map(|agent| agent.id.as_str());
+            let open: Vec<_> = ids.filter(|id| asking.may_spawn(id)).collect();
+            return forbidden(format!(
+                "the agent {:?} is not in allowAgents; the open ones are: {}",
+                excerpt(&id, 64),
+                open.join(", ")
+            ));
+        }
+        Ok((asking, self.agent(Some(&id))?))
+    }
+
+    /// Checks that the child can run as `agent`, with the transcript, folder and sandbox that it would get.
+    pub(crate) async fn check_placement(
+        &self,
+        spawn: &Spawn,
+        agent: &Agent,
+        requester: Option<Requester<'_>>,
+    ) -> Result<(), PlanError> {
+        if spawn.fork && requester.is_none_or(|requester| requester.record.agent != agent.id) {
+            let problem = "a fork needs a requester of the same agent; use `isolated`";
+            return Err(ArgumentError::new("context", problem).into());
+        }
+        // Every spawn comes this way, and handing one `stat` to another thread costs many times more than making it.
+        check_folder(&agent.workspace)?;
+        let requester_is_sandboxed = requester.is_some_and(|requester| requester.frozen.sandboxed);
+        if agent.sandbox == SandboxMode::Off && (requester_is_sandboxed || spawn.require_sandbox) {
+            return forbidden(format!(
+                "the child must be sandboxed, and the agent {} has its sandbox off",
+                agent.id
+            ));
+        }
+        if let Some(problem) = self.missing_sandbox(spawn.require_sandbox).await {
+            return forbidden(format!("a sandbox is required, and there is none: {problem}"));
+        }
+        Ok(())
+    }
+
+    /// If a sandbox is `required` and commands cannot be sandboxed on this machine, says why not.
+    pub async fn missing_sandbox(&self, required: bool) -> Option<String> {
+        if !required {
+            return None;
+        }
+        let probe = self.sandbox_problem.clone();
+        run_blocking(move || probe()).await
+    }
+}
+
+pub(crate) fn check_depth(asking: &Agent, requester: Requester<'_>) -> Result<(), PlanError> {
+    let depth = requester.record.depth;
+    let limit = asking.subagents.max_spawn_depth;
+    if requester.session.setup().role == Role::Leaf || depth >= limit {
+        return forbidden(format!(
+            "a session at depth {depth} may not spawn (maxSpawnDepth is {limit}); do the work yourself"
+        ));
+    }
+    Ok(())
+}
+
+pub(crate) fn check_folder(workspace: &Path) -> Result<(), ArgumentError> {
+    if workspace.is_dir() {
+        return Ok(());
+    }
+    let problem = format!("{} is not a folder; create it, or choose another", workspace.display());
+    Err(ArgumentError::new("workspace", problem))
+}
+
+pub(crate) fn check_schema(schema: Option<&serde_json::Value>) -> Result<(), ArgumentError> {
+    if let Some(schema) = schema {
+        Schema::new(schema).map_err(|error| ArgumentError::new("output_schema", error))?;
+    }
+    Ok(())
+}
+
+pub(crate) fn forbidden<T>(why: impl Into<String>) -> Result<T, PlanError> {
+    Err(PlanError::Forbidden(why.into()))
+}

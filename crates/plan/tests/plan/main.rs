@@ -1,0 +1,10 @@
+//! What the planner decides, with no runtime.
+#![cfg(test)]
+
+mod budgets;
+mod children;
+mod conversations;
+mod follow_ups;
+mod models;
+mod refusals;
+mod support;
