@@ -4,16 +4,16 @@
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Document {
-    /// The collection, such as `profile/main`.
+    /// The collection that holds the document, such as `profiles/main`.
     pub collection: String,
-    /// The key.
+    /// The document's name within its collection.
     pub key: String,
-    /// The text.
+    /// The content, which the store does not read.
     pub body: String,
 }
 
 impl Document {
-    /// A document with these fields.
+    /// Creates a document, without storing it.
     pub fn new(
         collection: impl Into<String>,
         key: impl Into<String>,
@@ -39,23 +39,23 @@ pub enum DocumentEdit {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct DocumentQuery {
-    /// The collection.
+    /// The collection to look in.
     pub collection: String,
-    /// Only this key.
+    /// Selects only the document with this key.
     pub key: Option<String>,
-    /// Only keys after this one.
+    /// Selects only the documents whose keys sort after this one, for paging.
     pub after: Option<String>,
-    /// At most this many.
+    /// Returns at most this many documents.
     pub limit: Option<u32>,
 }
 
 impl DocumentQuery {
-    /// A whole collection.
+    /// Selects a whole collection.
     pub fn all(collection: impl Into<String>) -> Self {
         Self { collection: collection.into(), ..Self::default() }
     }
 
-    /// One document.
+    /// Selects one document by its key.
     pub fn one(collection: impl Into<String>, key: impl Into<String>) -> Self {
         Self { key: Some(key.into()), ..Self::all(collection) }
     }

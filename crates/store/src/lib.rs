@@ -8,6 +8,7 @@ mod outbox;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod records;
+mod requests;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod sql;
 #[cfg(feature = "sqlite")]
@@ -22,9 +23,9 @@ pub use error::StoreError;
 pub use outbox::{Delivery, OutboxEntry};
 #[cfg(feature = "postgres")]
 pub use postgres::PostgresStore;
-pub use records::{
-    Admission, NewMessage as Post, NewMessage, NewSession, Pruned, RunKind, RunQuery, RunRecord,
-    SessionRecord, StopOrder as Stop, StopOrder,
+pub use records::{Pruned, RunKind, RunQuery, RunRecord, SessionRecord};
+pub use requests::{
+    Admission, NewMessage, NewMessage as Post, NewSession, StopOrder, StopOrder as Stop,
 };
 #[cfg(feature = "sqlite")]
 pub use sqlite::SqliteStore;
@@ -42,6 +43,7 @@ pub type StoreFuture<'a, T> = BoxFuture<'a, Result<T, StoreError>>;
 ///
 /// Every write is one transaction, is durable when it returns, and is safe to repeat if its reply was lost, except
 /// `claim` (see [`Store::hand_back`]) and a `post` that opens no run, which delivers again.
+///
 /// All times are Unix milliseconds on the store's clock.
 ///
 /// A later release adds only methods with a default. A store that meets a variant it does not know, in a [`Release`], a
@@ -50,29 +52,30 @@ pub trait Store: Send + Sync {
     /// Creates a session, with its first run and journal entries.
     fn create(&self, session: NewSession) -> StoreFuture<'_, Admission>;
 
-    /// Puts a letter in a session's inbox, and makes the session ready.
+    /// Puts a message in a session's inbox, and makes the session ready to be claimed.
     ///
-    /// A repeat that opens the same run gives [`Admission::Exists`]. Any other letter has no id, and is delivered again
-    /// unless it [redeems](NewMessage::redeems) a document.
-    fn post(&self, post: NewMessage) -> StoreFuture<'_, Admission>;
+    /// A repeat that opens the same run gives [`Admission::Exists`]. Any other message has no id, and is delivered
+    /// again unless it [uses up a document](NewMessage::redeems).
+    fn post(&self, message: NewMessage) -> StoreFuture<'_, Admission>;
 
     /// Marks the live runs of a session and of all below it as stopping, and returns them.
     ///
     /// From then on none of them can start a child, and a worker can claim them without a slot.
     ///
     /// The session's own run still reports to its requester. No run reports to one that is stopping.
-    fn stop(&self, stop: StopOrder) -> StoreFuture<'_, Vec<RunId>>;
+    fn stop(&self, order: StopOrder) -> StoreFuture<'_, Vec<RunId>>;
 
-    /// Takes the work that is due.
+    /// Gives a worker the sessions and outgoing messages that are due. No other worker gets them while it lives.
     fn claim(&self, request: ClaimRequest) -> StoreFuture<'_, Claimed>;
 
-    /// Records a claimed session's progress, or fails with [`StoreError::Fenced`].
+    /// Records a claimed session's progress. Fails with [`StoreError::Fenced`] if the claim is no longer valid.
     fn commit(&self, commit: Arc<Commit>) -> StoreFuture<'_, Committed>;
 
-    /// Says that `worker` lives for `lease` more, and frees what dead workers held. Returns whether it freed anything.
+    /// Renews the lease of `worker`, and frees what dead workers held. Returns whether it freed anything.
     fn heartbeat(&self, worker: &str, lease: Duration) -> StoreFuture<'_, bool>;
 
-    /// Frees what `worker` holds, but for the claims in `keep`: at shutdown, or after a claim whose reply was lost.
+    /// Frees all that `worker` holds, except the sessions in `keep`. This does not count as a crash. A worker calls it
+    /// at shutdown, and after a claim whose reply was lost.
     fn hand_back(&self, worker: &str, keep: Vec<SessionKey>) -> StoreFuture<'_, ()>;
 
     /// Gives up a claim whose work failed, so that the session is tried again after `delay`.
@@ -90,39 +93,39 @@ pub trait Store: Send + Sync {
     /// Waits until another process may have written since the count was `seen`, and returns the new count. Start at 0.
     fn changed(&self, seen: u64) -> BoxFuture<'_, u64>;
 
-    /// The runs that match, newest first.
+    /// Lists the runs that match the query, newest first.
     fn runs(&self, query: RunQuery) -> StoreFuture<'_, Vec<RunRecord>>;
 
-    /// One session.
+    /// Looks up a session by its key.
     fn session(&self, key: &SessionKey) -> StoreFuture<'_, Option<SessionRecord>>;
 
-    /// A session's journal, oldest first.
+    /// Reads a session's journal, oldest entry first. An unknown session has an empty one.
     fn journal(&self, key: &SessionKey) -> StoreFuture<'_, Vec<String>>;
 
-    /// What has been charged to a run's account, if anything has.
+    /// Returns what has been charged to a run's account, if anything has.
     fn spent(&self, account: &RunId) -> StoreFuture<'_, Option<Spent>>;
 
-    /// What is left to do in one scope, or in all.
+    /// Counts the work that is left in one scope, or in all.
     fn backlog(&self, scope: Option<&str>) -> StoreFuture<'_, Backlog>;
 
-    /// Puts a message that no commit carries in the outbox of `scope`, unless its key is there.
+    /// Puts an outgoing message in the outbox of `scope` without a commit, unless the outbox already holds its key.
     fn enqueue(&self, scope: &str, message: Outgoing) -> StoreFuture<'_, ()>;
 
-    /// Records what became of an outbox message. Returns whether the outbox holds that key.
+    /// Records the result of an attempt to deliver an outgoing message. Returns whether the outbox held that key.
     fn settle(&self, key: &str, delivery: Delivery) -> StoreFuture<'_, bool>;
 
-    /// The messages that are not delivered yet, oldest first.
+    /// Lists the outgoing messages that have not been delivered, oldest first.
     fn outbox(&self) -> StoreFuture<'_, Vec<OutboxEntry>>;
 
-    /// Makes all the edits or, if one's condition fails, none. Returns which.
+    /// Makes all the edits and returns `true`. If the condition of any edit fails, makes none and returns `false`.
     fn edit_documents(&self, edits: Vec<DocumentEdit>) -> StoreFuture<'_, bool>;
 
-    /// The documents that match, in the byte order of their keys.
+    /// Lists the documents that match the query, in the byte order of their keys.
     fn documents(&self, query: DocumentQuery) -> StoreFuture<'_, Vec<Document>>;
 
     /// Counts the runs that ended longer ago than `older_than` or, with `apply`, removes them in short transactions.
     ///
-    /// A run whose report is unread stays. A child session goes with its last run, journal included; both stay while
-    /// the session has work, a run that stays, or a live descendant. Top-level sessions always stay.
+    /// A run is kept until its requester has read its report. A child session and its journal are removed with its last
+    /// run, unless the session has work, a run that is kept, or a live descendant. Top-level sessions are always kept.
     fn prune(&self, older_than: Duration, apply: bool) -> StoreFuture<'_, Pruned>;
 }

@@ -1,41 +1,41 @@
 use subagent_protocol::Outgoing;
 
-/// A message that has not been delivered.
+/// An outgoing message that has not been delivered yet.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct OutboxEntry {
-    /// The message.
+    /// What is to be sent, and where to.
     pub message: Outgoing,
     /// How many attempts have failed.
     pub attempts: u32,
-    /// Whether attempts have stopped.
+    /// Whether delivery has been given up.
     pub dead: bool,
-    /// Why the last one failed.
+    /// Why the last attempt failed.
     pub error: Option<String>,
 }
 
 impl OutboxEntry {
-    /// A message that has not been tried.
+    /// Creates the entry of a message that has not been tried.
     pub fn new(message: Outgoing) -> Self {
         Self { message, attempts: 0, dead: false, error: None }
     }
 }
 
-/// What became of a message.
+/// The result of an attempt to deliver an outgoing message.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Delivery {
-    /// It arrived.
+    /// The message arrived, and leaves the outbox.
     Sent,
-    /// It failed. Later messages of its route wait behind it.
+    /// The attempt failed, and will be repeated. Later messages of the same route wait behind this one.
     Failed {
-        /// Why.
+        /// Why the attempt failed.
         error: String,
-        /// When to try again.
+        /// After how many milliseconds to try again.
         retry_in_ms: i64,
     },
-    /// It failed for good, and its route goes on without it.
+    /// Delivery is given up for this reason, and the route goes on without the message.
     Dead(String),
-    /// Someone asked for it to be tried afresh.
+    /// Someone asked for the message to be tried again, from the first attempt.
     Retry,
 }

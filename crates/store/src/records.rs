@@ -1,41 +1,41 @@
-//! Sessions and runs, and the requests that start and stop them.
+//! What the store holds about sessions and runs, and how runs are selected.
 
 use serde::{Deserialize, Serialize};
 use subagent_protocol::{Account, Route, RunId, RunResult, SessionKey, Status};
 
-use crate::Document;
-
-/// What is fixed when a session is created.
+/// The facts about a session that are fixed when it is created.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct SessionRecord {
-    /// Its key.
+    /// The name by which the store and other sessions refer to the session.
     pub key: SessionKey,
-    /// An id that is safe as a file name.
+    /// A second name for the session, which is safe to use as a file name.
     pub id: String,
-    /// The agent that it runs as.
+    /// The id of the agent that the session runs as.
     pub agent: String,
-    /// 0 for a session that talks to a person, and one more for each level below.
+    /// The depth is 0 for a session that talks to a person, and one more for each level below.
     pub depth: u8,
-    /// The sessions above it, root first.
+    /// The sessions above this one, starting at the top of its tree.
     pub lineage: Vec<SessionKey>,
-    /// Shared by a whole tree or batch, so that a process can work on its own only.
+    /// A name that a whole tree or batch shares, so that a process can claim only its own sessions.
     pub scope: String,
-    /// Equal for sessions that need the same of a worker. It must not contain `|`.
+    /// A name for all that the session requires of a worker, such as its tools and models. A worker that cannot run one
+    /// session passes over all with the same name: see [`ClaimRequest::unmet`](crate::ClaimRequest::unmet). The name
+    /// must not contain `|`.
     pub needs: String,
-    /// Whether it has been archived since. Set by the store.
+    /// Whether the session has been archived. The store sets this.
     #[serde(skip)]
     pub archived: bool,
 }
 
 impl SessionRecord {
-    /// A child of an outside caller, in a scope of its own.
+    /// Describes a child of an outside caller, in a scope of its own.
     pub fn new(key: SessionKey, agent: impl Into<String>) -> Self {
         Self { scope: key.to_string(), key, agent: agent.into(), depth: 1, ..Self::default() }
     }
 
-    /// The top session of its tree.
+    /// Returns the key of the top session of this session's tree.
     pub fn root(&self) -> &SessionKey {
         self.lineage.first().unwrap_or(&self.key)
     }
@@ -46,71 +46,72 @@ impl SessionRecord {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum RunKind {
-    /// To a person: a turn of a top-level session.
+    /// The run is a turn of a top-level session, and its answer goes to a person.
     Turn,
-    /// To the requester's open tool call, or to an outside caller.
+    /// The answer goes to the requester's open tool call, or to an outside caller.
     #[default]
     Blocking,
-    /// To the requester's inbox.
+    /// The answer goes to the requester's inbox, as a message.
     Background,
 }
 
-/// A run, as the audit holds it.
+/// What the store holds about a run, which is one task or one turn of a session.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct RunRecord {
-    /// Its ids, names and status and, once it has ended, its outcome.
+    /// The run's ids, names and status and, once it has ended, its outcome.
     #[serde(skip)]
     pub result: RunResult,
-    /// Where its answer goes.
+    /// Where the run's answer goes.
     pub kind: RunKind,
-    /// The agent that it runs as.
+    /// The id of the agent that does the run.
     pub agent: String,
-    /// The session that started it. `None` for an outside caller.
+    /// The session that started the run. It is `None` if an outside caller did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requester: Option<SessionKey>,
-    /// The requester's run at the time. It must be live and not stopping for this one to be admitted.
+    /// The run that the requester was doing at the time. The store admits this run only while that one is live and not
+    /// stopping.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent_run: Option<RunId>,
-    /// The id of the tool call that started it.
+    /// The id of the tool call that started the run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_call_id: Option<String>,
-    /// Shared by the runs of one blocking call or batch.
+    /// A name that the runs of one blocking call or batch share.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,
-    /// Its place in that group.
+    /// The run's position in its group.
     pub index: u64,
-    /// The requester's handle for it.
+    /// The name by which the requester refers to the run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub task_name: Option<String>,
-    /// The accounts that it is charged to, outermost first. A child is admitted only if each has room.
+    /// The accounts that the run is charged to, outermost first. A child is admitted only if each has room.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub accounts: Vec<Account>,
-    /// The start of its goal.
+    /// The first words of the run's goal, for lists.
     pub task: String,
-    /// The route that asked for it.
+    /// The channel and address from which the run was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub route: Option<Route>,
     /// A digest of the request that started it, to tell a repeat from another use of its idempotency key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<String>,
-    /// Its place among all runs, for paging. Set by the store, like the times.
+    /// The run's position among all runs, for paging. The store sets this, and the three times.
     #[serde(skip)]
     pub number: i64,
-    /// When it was accepted.
+    /// When the store accepted the run.
     #[serde(skip)]
     pub created_at: i64,
-    /// When it first ran.
+    /// When a worker first worked on the run.
     #[serde(skip)]
     pub started_at: Option<i64>,
-    /// When it ended.
+    /// When the run ended.
     #[serde(skip)]
     pub ended_at: Option<i64>,
 }
 
 impl RunRecord {
-    /// A queued run of `session`.
+    /// Describes a queued run of `session`.
     pub fn new(id: RunId, session: &SessionRecord) -> Self {
         let mut result = RunResult::default();
         result.run_id = id;
@@ -118,101 +119,16 @@ impl RunRecord {
         Self { result, agent: session.agent.clone(), ..Self::default() }
     }
 
-    /// Whether it was refused before it had a journal, and so is only in the audit.
+    /// Whether the run was refused before it had a journal, and so exists only in the audit.
     pub fn never_started(&self) -> bool {
         self.result.status == Status::Error
             && self.started_at.is_none()
             && self.result.model.is_empty()
     }
 
-    /// Its id.
+    /// Returns the run's id.
     pub fn id(&self) -> &RunId {
         &self.result.run_id
-    }
-}
-
-/// A session to create.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct NewSession {
-    /// The session.
-    pub session: SessionRecord,
-    /// Its first run. One that is already terminal only enters the audit.
-    pub run: Option<RunRecord>,
-    /// The start of its journal.
-    pub entries: Vec<String>,
-    /// Refuse if the requester already has this many live background runs.
-    pub max_children: Option<u32>,
-}
-
-impl NewSession {
-    /// A session with no limit on its siblings.
-    pub fn new(session: SessionRecord, run: Option<RunRecord>, entries: Vec<String>) -> Self {
-        Self { session, run, entries, max_children: None }
-    }
-}
-
-/// A letter to post.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct NewMessage {
-    /// The receiver.
-    pub session: SessionKey,
-    /// The text.
-    pub body: String,
-    /// The run that it is for, which must be live.
-    pub run: Option<RunId>,
-    /// The run that it asks for. A child session admits one live run at a time.
-    pub opens: Option<RunRecord>,
-    /// As [`NewSession::max_children`].
-    pub max_children: Option<u32>,
-    /// A document that the letter uses up. It must be there with this body, so only one such letter is delivered.
-    pub redeems: Option<Document>,
-}
-
-impl NewMessage {
-    /// A letter that is about no run.
-    pub fn new(session: SessionKey, body: String) -> Self {
-        Self { session, body, run: None, opens: None, max_children: None, redeems: None }
-    }
-}
-
-/// The answer to a request that starts or addresses a run. Anything but `Accepted` changed nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Admission {
-    /// It is stored.
-    Accepted,
-    /// The session or run was there already.
-    Exists,
-    /// There is no such session.
-    NoSession,
-    /// The run that was addressed, or the requester's, is over or stopping.
-    RunOver,
-    /// The child session already has a live run.
-    Busy,
-    /// The requester is at its limit of live children.
-    TooManyChildren,
-    /// A budget above the run is spent.
-    OverBudget,
-    /// The document to redeem is gone, or has changed.
-    NoDocument,
-}
-
-/// An order to stop a session's runs and all below them.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct StopOrder {
-    /// The session.
-    pub session: SessionKey,
-    /// The letter that each run gets.
-    pub body: String,
-}
-
-impl StopOrder {
-    /// An order with these fields.
-    pub fn new(session: SessionKey, body: String) -> Self {
-        Self { session, body }
     }
 }
 
@@ -220,40 +136,42 @@ impl StopOrder {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct RunQuery {
-    /// This id.
+    /// Selects the run with this id.
     pub id: Option<RunId>,
-    /// Ids that start so.
+    /// Selects the runs whose ids start with this text.
     pub id_prefix: Option<String>,
-    /// Runs of this session.
+    /// Selects the runs of this session.
     pub session: Option<SessionKey>,
-    /// Runs that this session started.
+    /// Selects the runs that this session started.
     pub requester: Option<SessionKey>,
-    /// Runs in the tree under this root session.
+    /// Selects the runs in the tree that has this session at its top.
     pub root: Option<SessionKey>,
-    /// Runs of this blocking call or batch.
+    /// Selects the runs of this blocking call or batch.
     pub group: Option<String>,
-    /// This status.
+    /// Selects the runs that have this status.
     pub status: Option<Status>,
-    /// No turns of top-level sessions.
+    /// Leaves out the turns of top-level sessions.
     pub children_only: bool,
-    /// Only turns of top-level sessions.
+    /// Selects only the turns of top-level sessions.
     pub turns_only: bool,
-    /// Runs accepted at this time or later.
+    /// Selects the runs that were accepted at this time or later.
     pub created_from: Option<i64>,
-    /// Runs accepted at this time or earlier.
+    /// Selects the runs that were accepted at this time or earlier.
     pub created_until: Option<i64>,
-    /// Live runs and, unless this is zero, those that ended within this many milliseconds and are not archived.
+    /// Selects the live runs, and those that ended within this many milliseconds and are not archived. Zero selects
+    /// only the live runs.
     pub recent_ms: Option<i64>,
-    /// Runs whose session has no mail, and has had neither a commit nor a live owner for this many milliseconds.
+    /// Selects the runs whose session has an empty inbox, and has had neither a commit nor a live owner for this many
+    /// milliseconds.
     pub silent_ms: Option<i64>,
-    /// Runs older than the one with this [`RunRecord::number`].
+    /// Selects the runs that are older than the one with this [`RunRecord::number`].
     pub before: Option<i64>,
-    /// At most this many.
+    /// Returns at most this many runs.
     pub limit: Option<u32>,
 }
 
 impl RunQuery {
-    /// The query that `narrow` makes of one for all runs.
+    /// Starts from the query for all runs, and lets `narrow` set its fields.
     pub fn with(narrow: impl FnOnce(&mut Self)) -> Self {
         let mut query = Self::default();
         narrow(&mut query);
@@ -265,11 +183,11 @@ impl RunQuery {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Pruned {
-    /// How many runs.
+    /// The number of runs.
     pub runs: u64,
-    /// How many journal entries.
+    /// The number of journal entries.
     pub entries: u64,
-    /// The sessions. Files that belong to them are the caller's to delete.
+    /// The sessions that go with those runs. The caller deletes any files that belong to them.
     pub sessions: Vec<SessionRecord>,
     /// Why pruning stopped early, if it did. What is counted here was done all the same.
     pub interrupted: Option<crate::StoreError>,

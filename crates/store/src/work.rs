@@ -4,86 +4,88 @@ use subagent_protocol::{Outgoing, RunId, RunResult, SessionKey, Status, Usage};
 
 use crate::{OutboxEntry, RunRecord, SessionRecord};
 
-/// What a worker can take.
+/// Says what work a worker can take, for [`Store::claim`](crate::Store::claim).
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct ClaimRequest {
     /// The worker's id.
     pub worker: String,
-    /// Only this scope. Stopping sessions are taken from any.
+    /// Limits the claim to this scope. Sessions that are stopping are taken from any scope.
     pub scope: Option<String>,
-    /// Only this session and those below it. Stopping sessions are taken from anywhere.
+    /// Limits the claim to this session and those below it. Sessions that are stopping are taken from anywhere.
     pub subtree: Option<SessionKey>,
-    /// How many child sessions it has room for.
+    /// How many more child sessions the worker has room for.
     pub slots: usize,
-    /// Whether it takes top-level sessions and timers, which need no slot.
+    /// Whether the worker takes top-level sessions and sessions whose timer is due. These need no slot.
     pub unslotted: bool,
-    /// The [`SessionRecord::needs`] that it cannot meet.
+    /// The [requirements](SessionRecord::needs) that the worker cannot meet. It takes no ready session that has one of
+    /// them.
     pub unmet: Vec<String>,
     /// Sessions that the worker cannot read. It does not take them when they are ready or their timer is due, but it
     /// does take one that has been ordered to stop.
     pub skip: Vec<SessionKey>,
-    /// The channels that it can deliver to.
+    /// The channels to which the worker can deliver outgoing messages.
     pub channels: Vec<String>,
 }
 
 impl ClaimRequest {
-    /// A request for any work, with room for `slots` children.
+    /// Creates a request for any session, with room for `slots` children.
     pub fn new(worker: impl Into<String>, slots: usize) -> Self {
         Self { worker: worker.into(), slots, unslotted: true, ..Self::default() }
     }
 }
 
-/// The work that was due.
+/// The work that a claim gave to a worker.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Claimed {
-    /// Sessions that are now this worker's.
+    /// The sessions that the worker now owns.
     pub sessions: Vec<Claim>,
-    /// Runs that are stopping, whoever owns them.
+    /// All runs that are stopping, with their sessions, whoever owns them.
     pub stopping: Vec<(SessionKey, RunId)>,
-    /// Messages to deliver and then settle: the oldest of each route.
+    /// The oldest outgoing message of each route. The worker delivers it, and reports the result with
+    /// [`Store::settle`](crate::Store::settle).
     pub messages: Vec<OutboxEntry>,
-    /// Sessions that this call archived.
+    /// The sessions that this call archived.
     pub archived: Vec<SessionRecord>,
-    /// Milliseconds until the next timer.
+    /// How many milliseconds remain until the next timer is due, if there is one.
     pub next_due_ms: Option<u64>,
 }
 
-/// A session under a worker's lease.
+/// A session that a worker owns, with all that the worker needs to go on with it.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Claim {
-    /// The session.
+    /// The session that was claimed.
     pub session: SessionRecord,
-    /// The fence: it grows whenever the session changes hands.
+    /// A number that grows whenever the session changes hands. The store refuses a commit with an older one.
     pub epoch: i64,
     /// Whether the claim used one of the request's slots.
     pub slotted: bool,
-    /// The journal.
+    /// The session's whole journal, oldest entry first.
     pub journal: Vec<String>,
     /// The inbox and the time, as a commit would return them.
     pub state: Committed,
-    /// How many owners have died since the last progress.
+    /// How many claims have ended in their worker's death, or were abandoned, since the session last made progress.
     pub crashes: u32,
-    /// When the session last got a letter or a commit.
+    /// When the session last got a message or a commit.
     pub touched_at: i64,
 }
 
-/// A letter in an inbox.
+/// A message that waits in a session's inbox.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct StoredMessage {
-    /// Counts up from 1 within a session.
+    /// The message's number. Those of one session count up from 1.
     pub id: i64,
-    /// The run that it is for, or from.
+    /// The run that the message is for, or that it comes from.
     pub run: Option<RunId>,
-    /// The text.
+    /// The content, which the store does not read.
     pub body: String,
 }
 
 impl StoredMessage {
-    /// The letter `id`.
+    /// Creates a message as a store returns it.
     pub fn new(id: i64, run: Option<RunId>, body: String) -> Self {
         Self { id, run, body }
     }
@@ -91,24 +93,25 @@ impl StoredMessage {
 
 /// One atomic step of a session.
 ///
-/// `end` and `release` are *closing*: they take effect only if no letter has come after `seen`, so a session never
-/// ends or sleeps past a message. The rest always takes effect.
+/// `end` and `release` are *closing*: they take effect only if no message has come after `seen`, so a session never
+/// ends or parks past a message. The rest always takes effect.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Commit {
-    /// The session.
+    /// The session that takes the step.
     pub session: SessionKey,
-    /// The top session of its tree.
+    /// The top session of that session's tree.
     pub root: SessionKey,
-    /// The claim's fence.
+    /// The [epoch](Claim::epoch) of the claim under which the commit is made.
     pub epoch: i64,
-    /// Counts up from 1 within a claim. Repeating the last one changes nothing and gives its answer again.
+    /// The commit's number, which counts up from 1 within a claim. Repeating the last commit changes nothing, and gives
+    /// its answer again.
     pub sequence: i64,
-    /// The id of the last letter that the worker has seen.
+    /// The id of the last message that the worker has seen.
     pub seen: i64,
-    /// Entries to append.
+    /// The entries to append to the journal.
     pub entries: Vec<String>,
-    /// Letters to remove.
+    /// The ids of the messages to remove from the inbox.
     pub consumed: Vec<i64>,
     /// Whether the entries are progress, which resets [`Claim::crashes`].
     pub progress: bool,
@@ -116,30 +119,30 @@ pub struct Commit {
     pub opens: Option<RunRecord>,
     /// A live run's new status.
     pub status: Option<(RunId, Status)>,
-    /// Usage to add to accounts.
+    /// The usage to add to the accounts of these runs.
     pub charges: Vec<(RunId, Usage)>,
-    /// Messages for the outbox.
+    /// The outgoing messages to put in the outbox.
     pub outgoing: Vec<Outgoing>,
     /// Ends a run.
     pub end: Option<RunEnd>,
-    /// Gives up the lease.
+    /// Gives up the claim.
     pub release: Option<Release>,
 }
 
 impl Commit {
-    /// The first commit under `claim`, with nothing in it.
+    /// Creates the first commit under `claim`, with nothing in it yet.
     pub fn first_of(claim: &Claim) -> Self {
         Self {
             session: claim.session.key.clone(),
             root: claim.session.root().clone(),
             epoch: claim.epoch,
             sequence: 1,
-            seen: claim.state.letters.last().map_or(0, |letter| letter.id),
+            seen: claim.state.letters.last().map_or(0, |message| message.id),
             ..Self::default()
         }
     }
 
-    /// The commit after this one, with nothing in it.
+    /// Creates the commit that follows this one, with nothing in it yet.
     #[must_use]
     pub fn following(&self) -> Self {
         Self {
@@ -159,58 +162,60 @@ impl Commit {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct RunEnd {
-    /// The outcome.
+    /// The run's outcome.
     pub result: RunResult,
-    /// The last entries of the run.
+    /// The last journal entries of the run.
     pub entries: Vec<String>,
-    /// The letter for the requester, if there is one to report to.
+    /// The message for the requester's inbox. It is not used if the run has no requester to report to.
     pub report: String,
-    /// Letters to remove from the inbox.
+    /// The ids of the messages to remove from the inbox.
     pub discarded: Vec<i64>,
-    /// Letters to move to the requester's inbox.
+    /// The ids of the messages to move to the requester's inbox.
     pub forwarded: Vec<i64>,
-    /// The reply for a person.
+    /// The outgoing message that answers a person, if there is one.
     pub outgoing: Option<Outgoing>,
-    /// Archive the session after this many milliseconds.
+    /// If this is set, the session is archived after so many milliseconds.
     pub archive_after_ms: Option<i64>,
 }
 
-/// How a session is left.
+/// What happens to a session when its worker gives up the claim.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Release {
-    /// Until a letter comes, or this time does.
+    /// The session waits until a message comes or, if a time is given, until that time.
     Park(Option<i64>),
-    /// As `Park`, but only this worker can claim it next, unless it dies or hands its work back.
+    /// The session waits as with `Park`, and is pinned to this worker. No other can claim it next, unless the pinned
+    /// worker dies or hands its work back.
     Keep(Option<i64>),
-    /// With work to do, for whoever can do it.
+    /// The session has work to do, and any worker that can do it may claim it.
     Ready,
 }
 
-/// What a commit found.
+/// The store's answer to a commit.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Committed {
-    /// Whether the closing parts took effect.
+    /// Whether the worker had seen every message, so that [`Commit::end`] and [`Commit::release`] took effect.
     pub closed: bool,
-    /// The letters after `seen`.
+    /// The messages that came after [`Commit::seen`].
     pub letters: Vec<StoredMessage>,
-    /// The live runs that will report to this session. One that is not counted has its letter in the inbox.
+    /// How many live runs will report to this session. A child that is not counted has already put its report in the
+    /// inbox.
     pub live_children: u32,
-    /// The store's clock.
+    /// The time on the store's clock.
     pub now: i64,
 }
 
-/// What is left to do.
+/// Counts of the work that is left to do.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Backlog {
     /// How many sessions are ready, claimed, or waiting to be tried again after [`abandon`](crate::Store::abandon).
     pub sessions: u64,
-    /// Those of them that are claimed.
+    /// How many of those sessions are claimed.
     pub claimed: u64,
-    /// Runs that have not ended.
+    /// How many runs have not ended.
     pub runs: u64,
-    /// Outbox messages that are neither delivered nor dead.
+    /// How many outgoing messages are neither delivered nor given up.
     pub messages: u64,
 }

@@ -86,5 +86,5 @@ pub(super) fn keys(claims: &[Claim]) -> Vec<&str> {
 }
 
 pub(super) fn bodies(state: &Committed) -> Vec<&str> {
-    state.letters.iter().map(|letter| letter.body.as_str()).collect()
+    state.letters.iter().map(|message| message.body.as_str()).collect()
 }

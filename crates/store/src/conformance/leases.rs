@@ -14,7 +14,8 @@ pub(super) async fn a_session_has_one_owner_and_children_go_in_order(store: &Fix
     assert_eq!(keys(&first), ["b", "a"]);
     assert!(first.iter().all(|claim| claim.slotted && claim.journal == ["goal 目标"]));
     store.take(["c"]).await?;
-    store.take([]).await.map(drop)
+    store.take([]).await?;
+    Ok(())
 }
 
 pub(super) async fn claims_respect_scope_and_needs(store: &Fixture) -> Checked {
@@ -65,7 +66,10 @@ pub(super) async fn an_expired_lease_fences_its_owner(store: &Fixture) -> Checke
     assert_eq!(store.finish(&stale).await, Err(StoreError::Fenced));
     assert_eq!((fresh.crashes, fresh.journal.len()), (1, 1));
     store
-        .step(&fresh, |commit| (commit.progress, commit.release) = (true, Some(Release::Ready)))
+        .step(&fresh, |commit| {
+            commit.progress = true;
+            commit.release = Some(Release::Ready);
+        })
         .await?;
     let [after_progress] = store.take(["a"]).await?;
     assert_eq!(after_progress.crashes, 0);
@@ -84,7 +88,7 @@ pub(super) async fn handing_back_is_no_crash(store: &Fixture) -> Checked {
     Ok(())
 }
 
-pub(super) async fn a_session_never_ends_or_parks_past_a_letter(store: &Fixture) -> Checked {
+pub(super) async fn a_session_never_ends_or_parks_past_a_message(store: &Fixture) -> Checked {
     store.add("a", &[]).await?;
     let [claim] = store.take(["a"]).await?;
     let steer =
@@ -129,7 +133,7 @@ pub(super) async fn a_timer_wakes_a_parked_session_without_a_slot(store: &Fixtur
     Ok(())
 }
 
-pub(super) async fn a_kept_session_waits_for_its_worker_while_that_lives(
+pub(super) async fn a_pinned_session_waits_for_its_worker_while_that_lives(
     store: &Fixture,
 ) -> Checked {
     let keep = async |claim: &Claim| {

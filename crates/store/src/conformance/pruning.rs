@@ -30,7 +30,12 @@ pub(super) async fn only_what_nothing_needs_is_pruned(store: &Fixture) -> Checke
     assert_eq!(store.session(&alone.session.key).await?, None);
 
     // Its report is read, but its child lives.
-    store.step(&top, |commit| (commit.seen, commit.consumed) = (1, vec![1])).await?;
+    store
+        .step(&top, |commit| {
+            commit.seen = 1;
+            commit.consumed = vec![1];
+        })
+        .await?;
     assert_eq!(prune(store).await?, (0, vec![]));
     // The child's report is unread.
     store.finish(&leaf).await?;
@@ -46,7 +51,7 @@ pub(super) async fn only_what_nothing_needs_is_pruned(store: &Fixture) -> Checke
     Ok(())
 }
 
-pub(super) async fn a_session_goes_with_its_last_run(store: &Fixture) -> Checked {
+pub(super) async fn a_session_is_pruned_with_its_last_run(store: &Fixture) -> Checked {
     store.add("a", &[]).await?;
     let [first] = store.take(["a"]).await?;
     store.finish(&first).await?;
@@ -59,11 +64,15 @@ pub(super) async fn a_session_goes_with_its_last_run(store: &Fixture) -> Checked
 
     let [again] = store.take(["a"]).await?;
     let mut commit = ending(&again);
-    commit.end.iter_mut().for_each(|end| end.result.run_id = "second".into());
+    if let Some(end) = &mut commit.end {
+        end.result.run_id = "second".into();
+    }
     store.commit(commit.into()).await?;
     let refused = (0..300).map(|number| {
         let mut new = child(&number.to_string(), &[]);
-        new.run.iter_mut().for_each(|run| run.result.status = Status::Error);
+        if let Some(run) = &mut new.run {
+            run.result.status = Status::Error;
+        }
         store.create(new)
     });
     futures_util::future::try_join_all(refused).await?;

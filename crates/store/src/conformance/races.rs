@@ -54,7 +54,11 @@ pub(super) async fn a_parent_that_parks_as_its_children_end_is_woken(store: &Fix
         if !parked.closed {
             let ready = Some(Release::Ready);
             store
-                .step(&parent, |next| (next.sequence, next.seen, next.release) = (2, 1, ready))
+                .step(&parent, |next| {
+                    next.sequence = 2;
+                    next.seen = 1;
+                    next.release = ready;
+                })
                 .await?;
         }
         let [woken] = store.take([parent.session.key.as_str()]).await?;
@@ -63,7 +67,7 @@ pub(super) async fn a_parent_that_parks_as_its_children_end_is_woken(store: &Fix
     Ok(())
 }
 
-pub(super) async fn a_claim_counts_each_child_as_live_or_as_a_letter(store: &Fixture) -> Checked {
+pub(super) async fn a_claim_counts_each_child_as_live_or_as_a_message(store: &Fixture) -> Checked {
     for round in 0..ROUNDS {
         let [parent, children @ ..] = family(store, round).await?;
         store.park(&parent).await?;
@@ -113,7 +117,7 @@ pub(super) async fn racing_spawns_keep_the_child_limit(store: &Fixture) -> Check
     Ok(())
 }
 
-pub(super) async fn a_document_is_redeemed_once(store: &Fixture) -> Checked {
+pub(super) async fn only_one_message_can_use_up_a_document(store: &Fixture) -> Checked {
     for round in 0..ROUNDS {
         let name = round.to_string();
         let ticket = Document::new("tickets", &name, "one answer");
@@ -128,7 +132,7 @@ pub(super) async fn a_document_is_redeemed_once(store: &Fixture) -> Checked {
         let first = match try_join(store.post(answer("yes")), store.post(answer("no"))).await? {
             (Admission::Accepted, Admission::NoDocument) => "yes",
             (Admission::NoDocument, Admission::Accepted) => "no",
-            answers => panic!("not exactly one letter was taken: {answers:?}"),
+            answers => panic!("not exactly one message was taken: {answers:?}"),
         };
         let [claim] = store.take([&name]).await?;
         assert_eq!(bodies(&claim.state), [first]);

@@ -21,7 +21,10 @@ pub(super) async fn an_outcome_reaches_the_requester_once(store: &Fixture) -> Ch
     );
     assert_eq!(woken.state.live_children, 0);
     store
-        .step(&woken, |commit| (commit.consumed, commit.release) = (vec![1], Some(Release::Ready)))
+        .step(&woken, |commit| {
+            commit.consumed = vec![1];
+            commit.release = Some(Release::Ready);
+        })
         .await?;
     let [again] = store.take(["parent"]).await?;
     assert_eq!(again.state.letters, []);
@@ -78,14 +81,17 @@ pub(super) async fn orphans_report_to_the_next_requester_up(store: &Fixture) -> 
     let [top, middle, early, late] = store.take(["top", "middle", "early", "late"]).await?;
     store.finish(&early).await?;
     let mut commit = Commit { seen: 1, ..ending(&middle) };
-    commit.end.iter_mut().for_each(|end| end.forwarded.push(1));
+    if let Some(end) = &mut commit.end {
+        end.forwarded.push(1);
+    }
     assert!(store.commit(commit.into()).await?.closed);
     store.finish(&late).await?;
     assert_eq!(
         bodies(&store.step(&top, |_| {}).await?),
         ["middle is done", "early is done", "late is done"]
     );
-    store.take([]).await.map(drop)
+    store.take([]).await?;
+    Ok(())
 }
 
 pub(super) async fn a_child_session_has_one_live_run(store: &Fixture) -> Checked {
@@ -110,12 +116,19 @@ pub(super) async fn archiving_waits_for_the_report_to_be_read(store: &Fixture) -
     store.add("child", &["parent"]).await?;
     let [parent, child] = store.take(["parent", "child"]).await?;
     let mut commit = ending(&child);
-    commit.end.iter_mut().for_each(|end| end.archive_after_ms = Some(0));
+    if let Some(end) = &mut commit.end {
+        end.archive_after_ms = Some(0);
+    }
     store.commit(commit.into()).await?;
     assert_eq!(store.claim(ClaimRequest::new("worker", 0)).await?.archived, []);
     assert_eq!(store.ids(|query| query.recent_ms = Some(600_000)).await?, ["child", "parent"]);
 
-    store.step(&parent, |commit| (commit.seen, commit.consumed) = (1, vec![1])).await?;
+    store
+        .step(&parent, |commit| {
+            commit.seen = 1;
+            commit.consumed = vec![1];
+        })
+        .await?;
     let archived = store.claim(ClaimRequest::new("worker", 0)).await?.archived;
     assert_eq!(archived, [SessionRecord { archived: true, ..child.session }]);
     assert_eq!(store.ids(|query| query.recent_ms = Some(600_000)).await?, ["parent"]);
@@ -126,8 +139,11 @@ pub(super) async fn archiving_waits_for_the_report_to_be_read(store: &Fixture) -
 pub(super) async fn a_budget_is_checked_at_admission_and_charged_once(store: &Fixture) -> Checked {
     let charged = |name, max_runs| {
         let (mut new, mut budget) = (child(name, &[]), Budget::default());
-        (budget.max_runs, budget.max_tokens) = (Some(max_runs), Some(100));
-        new.run.iter_mut().for_each(|run| run.accounts.push(Account::new("a".into(), budget)));
+        budget.max_runs = Some(max_runs);
+        budget.max_tokens = Some(100);
+        if let Some(run) = &mut new.run {
+            run.accounts.push(Account::new("a".into(), budget));
+        }
         new
     };
     assert_eq!(store.spent(&"a".into()).await?, None);

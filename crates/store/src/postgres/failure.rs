@@ -1,6 +1,7 @@
 //! What went wrong, and what can be done about it.
 
 use std::error::Error;
+use std::fmt::Display;
 use std::time::Duration;
 
 use tokio_postgres::error::Severity;
@@ -62,6 +63,10 @@ impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
         Self { cause: Cause::Refusal, error }
     }
+}
+
+pub(super) fn bad_url(problem: impl Display) -> StoreError {
+    StoreError::Invalid(format!("the store's URL cannot be used: {problem}"))
 }
 
 pub(super) fn with_sources(error: &(dyn Error + 'static)) -> String {

@@ -3,9 +3,9 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use super::Shared;
+use super::connection::Connection;
 use super::failure::Failure;
-use super::link::Link;
+use super::{Shared, spawn_thread};
 use crate::StoreError;
 
 pub(super) const CHANNEL: &str = "subagent";
@@ -15,35 +15,40 @@ const POLL: Duration = Duration::from_secs(1);
 
 pub(super) fn start(shared: &Arc<Shared>) -> Result<(), StoreError> {
     let store = Arc::downgrade(shared);
-    shared.spawn(move || serve(&store))
+    spawn_thread(&shared.target.place, move || serve(&store))
 }
 
 fn serve(store: &Weak<Shared>) {
-    let mut link = None;
+    let mut connection = None;
     while let Some(shared) = store.upgrade() {
-        link = listen(link, &shared).ok();
+        connection = listen(connection, &shared).ok();
         shared.foreign_writes.raise();
         drop(shared);
-        match &link {
-            Some(link) => link.idle(POLL),
+        match &connection {
+            Some(connection) => connection.idle(POLL),
             None => std::thread::sleep(POLL),
         }
     }
-    if let Some(link) = link {
-        link.close();
+    if let Some(connection) = connection {
+        connection.close();
     }
 }
 
 /// Listening again changes nothing, and shows whether the connection lives.
-fn listen(link: Option<Link>, shared: &Arc<Shared>) -> Result<Link, Failure> {
+fn listen(connection: Option<Connection>, shared: &Arc<Shared>) -> Result<Connection, Failure> {
     let store = Arc::downgrade(shared);
     let on_hint = move |sender: &str| {
-        if let Some(shared) = store.upgrade().filter(|shared| shared.id != sender) {
+        if let Some(shared) = store.upgrade()
+            && shared.id != sender
+        {
             shared.foreign_writes.raise();
         }
     };
-    let mut link = link.map_or_else(|| Link::open(&shared.target, on_hint), Ok)?;
-    link.send_script(format!("LISTEN {CHANNEL}"));
-    link.answer()?;
-    Ok(link)
+    let mut connection = match connection {
+        Some(connection) => connection,
+        None => Connection::open(&shared.target, on_hint)?,
+    };
+    connection.send_script(format!("LISTEN {CHANNEL}"));
+    connection.answer()?;
+    Ok(connection)
 }

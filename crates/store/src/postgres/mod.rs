@@ -1,8 +1,8 @@
 //! The store that several machines share.
 
+mod connection;
 mod dialect;
 mod failure;
-mod link;
 mod listener;
 mod pool;
 mod schema;
@@ -20,7 +20,7 @@ use std::time::Duration;
 use futures_channel::oneshot;
 use subagent_protocol::BoxFuture;
 
-use self::link::Link;
+use self::connection::Connection;
 use self::pool::{Kind, Pool};
 use self::target::Target;
 use crate::sql::{Backend, ForeignWrites, Transaction};
@@ -30,6 +30,8 @@ use crate::{StoreError, StoreFuture};
 const CONNECTIONS: u32 = 4;
 /// The lease that is assumed until a heartbeat names one.
 const USUAL_LEASE: Duration = Duration::from_secs(30);
+/// What errors call the store before its URL, which may hold a password, has been read.
+const UNKNOWN_PLACE: &str = "in PostgreSQL";
 
 /// A [`Store`](crate::Store) in PostgreSQL, which any number of workers can share.
 ///
@@ -60,24 +62,14 @@ struct Shared {
 impl PostgresStore {
     /// Connects to a `postgres://` URL, and creates the tables or brings their format up to date.
     pub async fn connect(url: &str) -> Result<Self, StoreError> {
-        let target = Target::parse(url, |name| std::env::var(name).ok())?;
-        let shared = Arc::new(Shared {
-            target,
-            id: uuid::Uuid::new_v4().simple().to_string(),
-            foreign_writes: ForeignWrites::default(),
-            stall_limit_ms: transaction::stall_limit_ms(USUAL_LEASE).into(),
-        });
+        let url = url.to_owned();
         let (reply, answer) = oneshot::channel();
-        let for_set_up = shared.clone();
-        shared.spawn(move || {
-            let set_up = Link::open(&for_set_up.target, |_| {}).and_then(|mut link| {
-                schema::migrate(&mut link, &for_set_up)?;
-                link.close();
-                Ok(())
-            });
-            let _ = reply.send(set_up.map_err(|failure| failure.error));
+        // Reading the URL also reads certificate files, so that too is kept off the caller's thread.
+        spawn_thread(UNKNOWN_PLACE, move || {
+            let _ = reply.send(set_up(&url));
         })?;
-        answer.await.map_err(|error| StoreError::unavailable(&shared.target.place, error))??;
+        let shared =
+            answer.await.map_err(|error| StoreError::unavailable(UNKNOWN_PLACE, error))??;
         listener::start(&shared)?;
         Ok(Self {
             calls: Pool::start(&shared, CONNECTIONS)?,
@@ -86,16 +78,31 @@ impl PostgresStore {
         })
     }
 
-    /// The server and database, as a URL with no password.
+    /// Returns the server and the database, as a URL with no password.
     pub fn place(&self) -> &str {
         &self.shared.target.place
     }
 }
 
-impl Shared {
-    fn spawn(&self, body: impl FnOnce() + Send + 'static) -> Result<(), StoreError> {
-        let thread = std::thread::Builder::new().name("subagent-store".into()).spawn(body);
-        thread.map(drop).map_err(|error| StoreError::unavailable(&self.target.place, error))
+/// Reads the URL, and creates the tables or brings their format up to date. It blocks.
+fn set_up(url: &str) -> Result<Arc<Shared>, StoreError> {
+    let shared = Shared {
+        target: Target::parse(url, |name| std::env::var(name).ok())?,
+        id: uuid::Uuid::new_v4().simple().to_string(),
+        foreign_writes: ForeignWrites::default(),
+        stall_limit_ms: transaction::stall_limit_ms(USUAL_LEASE).into(),
+    };
+    let mut connection =
+        Connection::open(&shared.target, |_| {}).map_err(|failure| failure.error)?;
+    schema::migrate(&mut connection, &shared).map_err(|failure| failure.error)?;
+    connection.close();
+    Ok(Arc::new(shared))
+}
+
+fn spawn_thread(place: &str, body: impl FnOnce() + Send + 'static) -> Result<(), StoreError> {
+    match std::thread::Builder::new().name("subagent-store".into()).spawn(body) {
+        Ok(_) => Ok(()),
+        Err(error) => Err(StoreError::unavailable(place, error)),
     }
 }
 

@@ -6,10 +6,10 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 
+use super::connection::Connection;
 use super::failure::{Cause, Failure};
-use super::link::Link;
 use super::transaction::Attempt;
-use super::{Shared, schema};
+use super::{Shared, schema, spawn_thread};
 use crate::sql::{Job, Transaction, job};
 use crate::{StoreError, StoreFuture};
 
@@ -41,8 +41,9 @@ impl Pool {
         let (sender, waiting) = mpsc::channel();
         let queue = Arc::new(Queue { waiting: waiting.into(), silence: Mutex::default() });
         for _ in 0..threads {
-            let (queue, for_thread) = (queue.clone(), shared.clone());
-            shared.spawn(move || serve(&queue, &for_thread))?;
+            let queue = queue.clone();
+            let for_thread = shared.clone();
+            spawn_thread(&shared.target.place, move || serve(&queue, &for_thread))?;
         }
         Ok(Self(sender))
     }
@@ -61,28 +62,31 @@ impl Pool {
 }
 
 fn serve(queue: &Queue, shared: &Shared) {
-    let mut link = None;
+    let mut connection = None;
     let next = || queue.waiting.lock().recv();
     while let Ok(Waiting { mut job, kind, since }) = next() {
-        let silence = queue.silence.lock().clone().filter(|(at, _)| *at > since);
-        let outcome = match silence {
-            Some((_, error)) => Err(error),
-            None => run(&mut link, shared, &mut *job, kind).map_err(|Failure { cause, error }| {
-                if cause == Cause::Silence {
-                    *queue.silence.lock() = Some((Instant::now(), error.clone()));
-                }
-                error
-            }),
-        };
-        job.answer(outcome);
+        let silence = queue.silence.lock().clone();
+        if let Some((silent_at, error)) = silence
+            && silent_at > since
+        {
+            job.answer(Err(error));
+            continue;
+        }
+        let outcome = run(&mut connection, shared, &mut *job, kind);
+        if let Err(failure) = &outcome
+            && failure.cause == Cause::Silence
+        {
+            *queue.silence.lock() = Some((Instant::now(), failure.error.clone()));
+        }
+        job.answer(outcome.map_err(|failure| failure.error));
     }
-    if let Some(link) = link {
-        link.close();
+    if let Some(connection) = connection {
+        connection.close();
     }
 }
 
 fn run(
-    kept: &mut Option<Link>,
+    kept: &mut Option<Connection>,
     shared: &Shared,
     job: &mut dyn Job,
     kind: Kind,
@@ -91,14 +95,17 @@ fn run(
     loop {
         attempts += 1;
         let is_new = kept.is_none();
-        let mut link = kept.take().map_or_else(|| connect(shared), Ok)?;
-        let mut attempt = Attempt::new(&mut link, shared);
+        let mut connection = match kept.take() {
+            Some(connection) => connection,
+            None => connect(shared)?,
+        };
+        let mut attempt = Attempt::new(&mut connection, shared);
         let outcome = match kind {
             Kind::Read => attempt.read(|sql| job.run(sql)),
             Kind::Write => attempt.write(|sql| job.run(sql)),
         };
         let Err(failure) = outcome else {
-            *kept = Some(link);
+            *kept = Some(connection);
             return Ok(());
         };
         let is_worth_repeating = match failure.cause {
@@ -108,8 +115,10 @@ fn run(
             Cause::Refusal | Cause::Silence => false,
         };
         if matches!(failure.cause, Cause::Conflict | Cause::Refusal) {
-            link.send_script("ROLLBACK");
-            *kept = link.answer().is_ok().then_some(link);
+            connection.send_script("ROLLBACK");
+            if connection.answer().is_ok() {
+                *kept = Some(connection);
+            }
         }
         if !is_worth_repeating || attempts == MAX_ATTEMPTS {
             return Err(failure);
@@ -117,8 +126,8 @@ fn run(
     }
 }
 
-fn connect(shared: &Shared) -> Result<Link, Failure> {
-    let mut link = Link::open(&shared.target, |_| {})?;
-    schema::check(&mut link, shared)?;
-    Ok(link)
+fn connect(shared: &Shared) -> Result<Connection, Failure> {
+    let mut connection = Connection::open(&shared.target, |_| {})?;
+    schema::check(&mut connection, shared)?;
+    Ok(connection)
 }

@@ -1,7 +1,7 @@
 //! Recognising, creating and upgrading the tables, in the connection's current schema.
 
+use super::connection::Connection;
 use super::failure::Failure;
-use super::link::Link;
 use super::transaction::Attempt;
 use super::{Shared, dialect};
 use crate::StoreError;
@@ -14,9 +14,9 @@ const TABLES: &str = "SELECT c.relname::text FROM pg_class c JOIN pg_namespace n
     WHERE n.nspname = current_schema() AND c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT EXISTS
         (SELECT 1 FROM pg_depend d WHERE d.classid = 'pg_class'::regclass AND d.objid = c.oid AND d.deptype = 'e')";
 
-pub(super) fn migrate(link: &mut Link, shared: &Shared) -> Result<(), Failure> {
+pub(super) fn migrate(connection: &mut Connection, shared: &Shared) -> Result<(), Failure> {
     let place = &shared.target.place;
-    Attempt::new(link, shared).write(|sql| {
+    Attempt::new(connection, shared).write(|sql| {
         sql.serialise_on("subagent set-up")?;
         let found = format(sql, place)?;
         if found == 0 {
@@ -34,9 +34,9 @@ pub(super) fn migrate(link: &mut Link, shared: &Shared) -> Result<(), Failure> {
 }
 
 /// The database may have been upgraded or replaced since the last connection.
-pub(super) fn check(link: &mut Link, shared: &Shared) -> Result<(), Failure> {
+pub(super) fn check(connection: &mut Connection, shared: &Shared) -> Result<(), Failure> {
     let place = &shared.target.place;
-    Attempt::new(link, shared).read(|sql| match format(sql, place)? {
+    Attempt::new(connection, shared).read(|sql| match format(sql, place)? {
         KNOWN => Ok(()),
         _ => Err(StoreError::unavailable(place, "its tables are gone, or have an older format")),
     })

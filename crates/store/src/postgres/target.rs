@@ -9,7 +9,7 @@ use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::failure::with_sources;
+use super::failure::{bad_url, with_sources};
 use super::tls::TlsOptions;
 use crate::StoreError;
 
@@ -34,56 +34,57 @@ impl Target {
         variable: impl Fn(&str) -> Option<String>,
     ) -> Result<Self, StoreError> {
         let variable = |name: &str| variable(name).filter(|value| !value.is_empty());
-        let target = split(url.trim()).and_then(|(mut config, mut given)| {
-            fill_in(&mut config, variable);
-            let [mode, roots, certificate, key] = TLS_PARAMETERS.map(|name| {
-                given.remove(name).or_else(|| variable(&format!("PG{}", name.to_uppercase())))
-            });
-            let usual_roots = variable("HOME").map(|home| format!("{home}/.postgresql/root.crt"));
-            let roots = roots.or(usual_roots.filter(|path| Path::new(path).exists()));
-            let (mode, tls) = TlsOptions { mode, roots, certificate, key }.connector()?;
-            let is_local = config.get_hostaddrs().is_empty()
-                && !config.get_hosts().iter().any(|host| matches!(host, Host::Tcp(_)));
-            config.ssl_mode(if is_local { SslMode::Disable } else { mode });
-            let for_each_host = config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
-            config.connect_timeout(for_each_host);
-            let connect_timeout = for_each_host.saturating_mul(config.get_hosts().len() as u32);
-            Ok(Self { place: place(&config), config, tls, connect_timeout })
+        let (mut config, mut given) = split(url.trim())?;
+        fill_in(&mut config, variable);
+        let [mode, mut roots, certificate, key] = TLS_PARAMETERS.map(|name| {
+            given.remove(name).or_else(|| variable(&format!("PG{}", name.to_uppercase())))
         });
-        target.map_err(|problem| {
-            StoreError::Invalid(format!("the store's URL cannot be used: {problem}"))
-        })
+        if roots.is_none() {
+            let usual = variable("HOME").map(|home| format!("{home}/.postgresql/root.crt"));
+            roots = usual.filter(|path| Path::new(path).exists());
+        }
+        let (mode, tls) = TlsOptions { mode, roots, certificate, key }.connector()?;
+        let is_local = config.get_hostaddrs().is_empty()
+            && !config.get_hosts().iter().any(|host| matches!(host, Host::Tcp(_)));
+        config.ssl_mode(if is_local { SslMode::Disable } else { mode });
+        let for_each_host = config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
+        config.connect_timeout(for_each_host);
+        let connect_timeout = for_each_host.saturating_mul(config.get_hosts().len() as u32);
+        Ok(Self { place: place(&config), config, tls, connect_timeout })
     }
 }
 
 /// The driver's part of the URL, and the TLS parameters.
-fn split(url: &str) -> Result<(Config, HashMap<&str, String>), String> {
+fn split(url: &str) -> Result<(Config, HashMap<&str, String>), StoreError> {
     let is_ours = |scheme: &str| {
         ["postgres", "postgresql"].iter().any(|ours| ours.eq_ignore_ascii_case(scheme))
     };
     let Some((_, rest)) = url.split_once("://").filter(|(scheme, _)| is_ours(scheme)) else {
-        return Err("it must start with postgres:// or postgresql://".into());
+        return Err(bad_url("it must start with postgres:// or postgresql://"));
     };
     let (address, query) = rest.split_once('?').unwrap_or((rest, ""));
     // Otherwise part of a password would be taken for the host, and shown.
     if address.matches('@').count() > 1 || query.contains('@') {
-        return Err("in a user name, password or parameter, write @ as %40 and ? as %3F".into());
+        return Err(bad_url("in a user name, password or parameter, write @ as %40 and ? as %3F"));
     }
-    let (mut tls, mut others) = (HashMap::new(), Vec::new());
+    let mut tls = HashMap::new();
+    let mut others = Vec::new();
     for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
-        match parameter.split_once('=').filter(|(name, _)| TLS_PARAMETERS.contains(name)) {
-            Some((name, value)) => {
-                drop(tls.insert(name, percent_decode_str(value).decode_utf8_lossy().into_owned()))
+        match parameter.split_once('=') {
+            Some((name, value)) if TLS_PARAMETERS.contains(&name) => {
+                tls.insert(name, percent_decode_str(value).decode_utf8_lossy().into_owned());
             }
-            None => others.push(parameter),
+            _ => others.push(parameter),
         }
     }
-    let config = format!("postgres://{address}?{}", others.join("&")).parse();
-    let explain = |error: tokio_postgres::Error| match query.contains("password=") {
-        true => "it has an unknown or malformed part; in a password, write & as %26".into(),
-        false => with_sources(&error),
-    };
-    Ok((config.map_err(explain)?, tls))
+    match format!("postgres://{address}?{}", others.join("&")).parse() {
+        Ok(config) => Ok((config, tls)),
+        // The driver's own message could quote a piece of the password.
+        Err(_) if query.contains("password=") => {
+            Err(bad_url("it has an unknown or malformed part; in a password, write & as %26"))
+        }
+        Err(error) => Err(bad_url(with_sources(&error))),
+    }
 }
 
 fn fill_in(config: &mut Config, variable: impl Fn(&str) -> Option<String>) {

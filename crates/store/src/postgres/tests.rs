@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use subagent_testkit::PostgresServer;
 
 use super::*;
-use crate::sql::{Sql, plans};
+use crate::sql::{Sql, query_costs};
 use crate::{Admission, NewSession, SessionRecord, Store};
 
 async fn store() -> Option<(PostgresServer, String, PostgresStore)> {
@@ -28,7 +28,7 @@ async fn calls_do_not_slow_down_with_history() {
                              WHERE relnamespace = 'public'::regnamespace";
     let Some((server, url, store)) = store().await else { return };
     // The heartbeats' pool has one connection, so every round meets the same cached plans.
-    let work = |call: plans::Call| {
+    let work = |call: query_costs::Call| {
         let measured = store.urgent_write(move |sql: &mut dyn Sql| {
             let before = sql.number(ROWS_READ, &[])?;
             call(sql)?;
@@ -37,18 +37,18 @@ async fn calls_do_not_slow_down_with_history() {
         tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(measured))
             .unwrap()
     };
-    for round in 0..plans::FIRST_LARGE_ROUND * 2 + 1 {
-        if round == plans::FIRST_LARGE_ROUND {
-            server.sql(&url, &plans::HISTORY.join(";")).unwrap();
-        } else if round == plans::FIRST_LARGE_ROUND + 1 {
+    for round in 0..query_costs::FIRST_LARGE_ROUND * 2 + 1 {
+        if round == query_costs::FIRST_LARGE_ROUND {
+            server.sql(&url, &query_costs::HISTORY.join(";")).unwrap();
+        } else if round == query_costs::FIRST_LARGE_ROUND + 1 {
             server.sql(&url, "ANALYZE").unwrap();
         }
-        plans::check(round, work);
+        query_costs::check(round, work);
     }
-    server.sql(&url, &plans::QUEUE.join(";")).unwrap();
-    plans::check_with_queue(100, work);
+    server.sql(&url, &query_costs::QUEUE.join(";")).unwrap();
+    query_costs::check_with_queue(100, work);
     server.sql(&url, "ANALYZE").unwrap();
-    plans::check_with_queue(101, work);
+    query_costs::check_with_queue(101, work);
 }
 
 #[tokio::test]

@@ -14,6 +14,9 @@ use rustls::{
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use super::failure::bad_url;
+use crate::StoreError;
+
 pub(super) struct TlsOptions {
     pub(super) mode: Option<String>,
     /// A file, or `system`.
@@ -23,7 +26,7 @@ pub(super) struct TlsOptions {
 }
 
 impl TlsOptions {
-    pub(super) fn connector(&self) -> Result<(SslMode, MakeRustlsConnect), String> {
+    pub(super) fn connector(&self) -> Result<(SslMode, MakeRustlsConnect), StoreError> {
         let roots = self.roots.as_deref();
         let usual_mode = if roots == Some("system") { "verify-full" } else { "prefer" };
         let mode = self.mode.as_deref().unwrap_or(usual_mode);
@@ -32,10 +35,9 @@ impl TlsOptions {
             "allow" | "prefer" => SslMode::Prefer,
             "require" | "verify-ca" | "verify-full" => SslMode::Require,
             _ => {
-                return Err(
-                    "sslmode must be disable, allow, prefer, require, verify-ca or verify-full"
-                        .into(),
-                );
+                return Err(bad_url(
+                    "sslmode must be disable, allow, prefer, require, verify-ca or verify-full",
+                ));
             }
         };
         // Anyone can get a certificate from a public authority, so those prove nothing without the name.
@@ -44,9 +46,9 @@ impl TlsOptions {
                 Some(rustls_native_certs::load_native_certs().certs)
             }
             (_, Some("system")) => {
-                return Err("sslrootcert=system needs sslmode=verify-full".into());
+                return Err(bad_url("sslrootcert=system needs sslmode=verify-full"));
             }
-            ("verify-ca", None) => return Err("sslmode=verify-ca needs sslrootcert=FILE".into()),
+            ("verify-ca", None) => return Err(bad_url("sslmode=verify-ca needs sslrootcert=FILE")),
             ("disable", _) | (_, None) => None,
             (_, Some(file)) => Some(certificates(file)?),
         };
@@ -58,30 +60,31 @@ impl TlsOptions {
         };
         let builder = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
-            .map_err(|error| error.to_string())?
+            .map_err(bad_url)?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(verifier));
         let mut config = match (&self.certificate, &self.key) {
             (None, None) => builder.with_no_client_auth(),
             (Some(certificate), Some(file)) => {
                 let key = PrivateKeyDer::from_pem_file(file)
-                    .map_err(|error| format!("cannot read the key {file}: {error}"))?;
+                    .map_err(|error| bad_url(format!("cannot read the key {file}: {error}")))?;
                 let config = builder.with_client_auth_cert(certificates(certificate)?, key);
-                config.map_err(|error| format!("cannot use the key {file}: {error}"))?
+                config.map_err(|error| bad_url(format!("cannot use the key {file}: {error}")))?
             }
-            _ => return Err("sslcert and sslkey go together".into()),
+            _ => return Err(bad_url("sslcert and sslkey go together")),
         };
         config.alpn_protocols = vec![b"postgresql".into()];
         Ok((transport, MakeRustlsConnect::new(config)))
     }
 }
 
-fn certificates(file: &str) -> Result<Vec<CertificateDer<'static>>, String> {
-    let bytes = std::fs::read(file).map_err(|error| format!("cannot read {file}: {error}"))?;
+fn certificates(file: &str) -> Result<Vec<CertificateDer<'static>>, StoreError> {
+    let bytes =
+        std::fs::read(file).map_err(|error| bad_url(format!("cannot read {file}: {error}")))?;
     let pem = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
     match CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>() {
         Ok(certificates) if !certificates.is_empty() => Ok(certificates),
-        _ => Err(format!("{file} does not hold certificates in PEM form")),
+        _ => Err(bad_url(format!("{file} does not hold certificates in PEM form"))),
     }
 }
 

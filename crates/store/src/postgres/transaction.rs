@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use tokio_postgres::types::Type;
 
+use super::connection::Connection;
 use super::failure::Failure;
-use super::link::Link;
 use super::listener::CHANNEL;
 use super::{CONNECTIONS, Shared, dialect};
 use crate::StoreError;
@@ -24,7 +24,7 @@ pub(super) fn stall_limit_ms(lease: Duration) -> u64 {
 
 /// One try at a transaction. It waits for the server only when it needs rows.
 pub(super) struct Attempt<'a> {
-    link: &'a mut Link,
+    connection: &'a mut Connection,
     shared: &'a Shared,
     now: Option<i64>,
     /// The clock is asked for along with the next query, which saves a round trip.
@@ -36,9 +36,9 @@ pub(super) struct Attempt<'a> {
 }
 
 impl<'a> Attempt<'a> {
-    pub(super) fn new(link: &'a mut Link, shared: &'a Shared) -> Self {
+    pub(super) fn new(connection: &'a mut Connection, shared: &'a Shared) -> Self {
         Self {
-            link,
+            connection,
             shared,
             now: None,
             wants_clock: false,
@@ -61,41 +61,51 @@ impl<'a> Attempt<'a> {
         &mut self,
         body: impl FnOnce(&mut Self) -> Result<()>,
     ) -> std::result::Result<(), Failure> {
-        self.link.limit_stalls(self.shared.stall_limit_ms.load(Ordering::Relaxed))?;
-        self.link.send_script("BEGIN ISOLATION LEVEL READ COMMITTED");
+        self.connection.limit_stalls(self.shared.stall_limit_ms.load(Ordering::Relaxed))?;
+        self.connection.send_script("BEGIN ISOLATION LEVEL READ COMMITTED");
         self.wants_clock = true;
         self.read(body)?;
         self.commit_was_sent = true;
-        self.link.send_script("COMMIT");
+        self.connection.send_script("COMMIT");
         if !self.wakes_others {
-            return self.link.answer().map(drop);
+            return self.connection.answer().map(drop);
         }
         // Inside the transaction, NOTIFY would make all workers' commits sync one by one.
-        self.link.send_script(format!("NOTIFY {CHANNEL}, '{}'", self.shared.id));
-        self.link.answer_all_but(1)?;
-        let _ = self.link.answer();
+        self.connection.send_script(format!("NOTIFY {CHANNEL}, '{}'", self.shared.id));
+        self.connection.answer_all_but(1)?;
+        let _ = self.connection.answer();
         Ok(())
     }
 
     pub(super) fn script(&mut self, script: String) -> Result<()> {
-        self.on_link(|link| {
-            link.send_script(script);
-            link.answer().map(drop)
+        self.on_connection(|connection| {
+            connection.send_script(script);
+            connection.answer().map(drop)
         })
     }
 
-    fn on_link<T>(
+    fn on_connection<T>(
         &mut self,
-        call: impl FnOnce(&mut Link) -> std::result::Result<T, Failure>,
+        call: impl FnOnce(&mut Connection) -> std::result::Result<T, Failure>,
     ) -> Result<T> {
-        call(self.link).map_err(|failure| self.failure.insert(failure).error.clone())
+        match call(self.connection) {
+            Ok(value) => Ok(value),
+            Err(failure) => {
+                // The shared SQL sees only the error. The pool needs the cause, to decide on a retry.
+                let error = failure.error.clone();
+                self.failure = Some(failure);
+                Err(error)
+            }
+        }
     }
 
     fn keep_clock(&mut self, rows: &[tokio_postgres::Row]) -> Result<i64> {
         let clock =
             rows.first().ok_or_else(|| StoreError::Damaged("the clock gave no time".into()))?;
         self.wants_clock = false;
-        Ok(*self.now.insert(row(clock)?.int()?))
+        let now = row(clock)?.int()?;
+        self.now = Some(now);
+        Ok(now)
     }
 }
 
@@ -103,21 +113,21 @@ impl Sql for Attempt<'_> {
     fn execute(&mut self, statement: &str, params: &[Param<'_>]) -> Result<()> {
         // Nothing is written before the server has confirmed the transaction's start.
         self.now()?;
-        self.on_link(|link| link.send(statement, params))
+        self.on_connection(|connection| connection.send(statement, params))
     }
 
     fn query(&mut self, statement: &str, params: &[Param<'_>]) -> Result<Vec<Row>> {
         let with_clock = self.wants_clock;
-        let (rows, clock) = self.on_link(|link| {
+        let (rows, clock) = self.on_connection(|connection| {
             if with_clock {
-                link.prepare(CLOCK, &[])?;
+                connection.prepare(CLOCK, &[])?;
             }
-            link.send(statement, params)?;
+            connection.send(statement, params)?;
             if !with_clock {
-                return Ok((link.answer()?, None));
+                return Ok((connection.answer()?, None));
             }
-            link.send(CLOCK, &[])?;
-            Ok((link.answer_all_but(1)?, Some(link.answer()?)))
+            connection.send(CLOCK, &[])?;
+            Ok((connection.answer_all_but(1)?, Some(connection.answer()?)))
         })?;
         if let Some(clock) = clock {
             self.keep_clock(&clock)?;
@@ -129,14 +139,17 @@ impl Sql for Attempt<'_> {
         if let Some(now) = self.now {
             return Ok(now);
         }
-        let clock = self.on_link(|link| link.send(CLOCK, &[]).and_then(|()| link.answer()))?;
+        let clock = self.on_connection(|connection| {
+            connection.send(CLOCK, &[]).and_then(|()| connection.answer())
+        })?;
         self.keep_clock(&clock)
     }
 
     fn serialise_on(&mut self, name: &str) -> Result<()> {
         // The wait may be long.
-        (self.now, self.wants_clock) = (None, true);
-        self.on_link(|link| link.send(LOCK, &[name.into()]))
+        self.now = None;
+        self.wants_clock = true;
+        self.on_connection(|connection| connection.send(LOCK, &[name.into()]))
     }
 
     fn wake_others(&mut self) {

@@ -9,7 +9,8 @@ const NANO: f64 = 1e9;
 const LARGEST_CHARGE: u64 = 1 << 44;
 
 pub(super) fn charge(sql: &mut dyn Sql, account: &RunId, spent: &Spent) -> Result<()> {
-    let (usage, column) = (&spent.usage, |count: u64| count.min(LARGEST_CHARGE) as i64);
+    let usage = &spent.usage;
+    let column = |count: u64| count.min(LARGEST_CHARGE) as i64;
     sql.execute(
         "INSERT INTO accounts VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (run) DO UPDATE SET
              runs = accounts.runs + ?2, input_tokens = accounts.input_tokens + ?3,
@@ -38,9 +39,14 @@ pub(super) fn spent(sql: &mut dyn Sql, account: &RunId) -> Result<Option<Spent>>
     )?;
     let Some(mut row) = row else { return Ok(None) };
     let mut next = || row.int().map(i64::unsigned_abs);
-    let (runs, mut usage) = (next()?, Usage::new(next()?, next()?));
-    (usage.cache_read_tokens, usage.cache_write_tokens) = (next()?, next()?);
-    usage.cost_usd = Some(next()? as f64 / NANO).filter(|dollars| *dollars > 0.0);
+    let runs = next()?;
+    let mut usage = Usage::new(next()?, next()?);
+    usage.cache_read_tokens = next()?;
+    usage.cache_write_tokens = next()?;
+    let nano_dollars = next()?;
+    if nano_dollars > 0 {
+        usage.cost_usd = Some(nano_dollars as f64 / NANO);
+    }
     usage.estimated = next()? > 0;
     Ok(Some(Spent::new(usage, runs)))
 }

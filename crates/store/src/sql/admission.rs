@@ -1,12 +1,10 @@
-//! Starting, addressing and stopping runs. Every limit is checked in the transaction that it guards.
+//! Starting and addressing runs. Every limit is checked in the transaction that it guards.
 
 use subagent_protocol::{Account, Budget, RunId, Spent, Usage};
 
 use super::connection::{Result, Sql, params};
 use super::{accounts, documents, inbox, queries};
-use crate::{
-    Admission, DocumentEdit, NewMessage, NewSession, RunKind, RunRecord, SessionRecord, StopOrder,
-};
+use crate::{Admission, DocumentEdit, NewMessage, NewSession, RunKind, RunRecord};
 
 pub(super) fn create(sql: &mut dyn Sql, new: &NewSession) -> Result<Admission> {
     let session = &new.session;
@@ -44,24 +42,22 @@ pub(super) fn create(sql: &mut dyn Sql, new: &NewSession) -> Result<Admission> {
     Ok(Admission::Accepted)
 }
 
-pub(super) fn post(sql: &mut dyn Sql, post: &NewMessage) -> Result<Admission> {
-    let Some((number, session)) = queries::session(sql, &post.session)? else {
+pub(super) fn post(sql: &mut dyn Sql, message: &NewMessage) -> Result<Admission> {
+    let Some((number, session)) = queries::session(sql, &message.session)? else {
         return Ok(Admission::NoSession);
     };
     sql.serialise_on(session.root().as_str())?;
     // Pruning may have taken the session since it was read.
-    if sql
-        .first("SELECT number FROM sessions WHERE number = ?1 /*lock*/", params![number])?
-        .is_none()
-    {
+    let lock = "SELECT number FROM sessions WHERE number = ?1 /*lock*/";
+    if sql.first(lock, params![number])?.is_none() {
         return Ok(Admission::NoSession);
     }
-    if let Some(run) = &post.run
+    if let Some(run) = &message.run
         && !is_working(sql, run)?
     {
         return Ok(Admission::RunOver);
     }
-    if let Some(run) = &post.opens {
+    if let Some(run) = &message.opens {
         if sql.first("SELECT number FROM runs WHERE id = ?1", params![run.id()])?.is_some() {
             return Ok(Admission::Exists);
         }
@@ -69,64 +65,26 @@ pub(super) fn post(sql: &mut dyn Sql, post: &NewMessage) -> Result<Admission> {
         if session.depth > 0 && sql.first(live, params![number])?.is_some() {
             return Ok(Admission::Busy);
         }
-        if let Some(refusal) = refusal(sql, run, post.max_children)? {
+        if let Some(refusal) = refusal(sql, run, message.max_children)? {
             return Ok(refusal);
         }
     }
     // The last condition, since it writes when it holds.
-    if let Some(document) = &post.redeems
+    if let Some(document) = &message.redeems
         && !documents::edit(sql, &[DocumentEdit::Remove(document.clone())])?
     {
         return Ok(Admission::NoDocument);
     }
-    if let Some(run) = &post.opens {
+    if let Some(run) = &message.opens {
         insert_run(sql, number, session.root().as_str(), run)?;
         sql.execute(
             "UPDATE sessions SET archive_at = NULL, archived = 0 WHERE number = ?1",
             params![number],
         )?;
     }
-    let run = post.run.as_ref().or(post.opens.as_ref().map(RunRecord::id));
-    inbox::deliver(sql, &post.session, run, &post.body)?;
+    let run = message.run.as_ref().or(message.opens.as_ref().map(RunRecord::id));
+    inbox::deliver(sql, &message.session, run, &message.body)?;
     Ok(Admission::Accepted)
-}
-
-pub(super) fn stop(sql: &mut dyn Sql, stop: &StopOrder) -> Result<Vec<RunId>> {
-    let Some((_, target)) = queries::session(sql, &stop.session)? else {
-        return Ok(Vec::new());
-    };
-    sql.serialise_on(target.root().as_str())?;
-    let live = sql.query(
-        "SELECT r.id, r.stopping, r.report_to, (SELECT record FROM sessions s WHERE s.number = r.session)
-         FROM runs r WHERE r.root = ?1 AND r.ended_at IS NULL ORDER BY r.session + 0 DESC, r.number DESC",
-        params![target.root()],
-    )?;
-    let mut stopped = Vec::new();
-    for mut row in live {
-        let (run, already_stopping) = (RunId::from(row.text()?), row.flag()?);
-        let (report_to, session): (_, SessionRecord) = (row.maybe_text()?, row.json()?);
-        if session.key != target.key && !session.lineage.contains(&target.key) {
-            continue;
-        }
-        // An orphan that reports past the target has a requester that goes on, and that may be waiting for it.
-        let reports_outside = session.key != target.key
-            && target
-                .lineage
-                .iter()
-                .any(|ancestor| report_to.as_deref() == Some(ancestor.as_str()));
-        let reports = reports_outside || session.key == target.key;
-        sql.execute(
-            "UPDATE runs SET stopping = 1, report_to = ?2 WHERE id = ?1",
-            params![&run, report_to.as_ref().filter(|_| reports)],
-        )?;
-        if !already_stopping {
-            inbox::deliver(sql, &session.key, Some(&run), &stop.body)?;
-            sql.execute("UPDATE sessions SET wake_at = 0 WHERE key = ?1", params![&session.key])?;
-        }
-        stopped.push(run);
-    }
-    stopped.reverse();
-    Ok(stopped)
 }
 
 fn is_working(sql: &mut dyn Sql, run: &RunId) -> Result<bool> {
@@ -150,12 +108,12 @@ fn refusal(
             return Ok(Some(Admission::TooManyChildren));
         }
     }
-    for account in charged_for(run).iter().filter(|account| account.budget != Budget::default()) {
-        if account
-            .budget
-            .refuses_run(&accounts::spent(sql, &account.run)?.unwrap_or_default())
-            .is_some()
-        {
+    for account in charged_for(run) {
+        if account.budget == Budget::default() {
+            continue;
+        }
+        let spent = accounts::spent(sql, &account.run)?.unwrap_or_default();
+        if account.budget.refuses_run(&spent).is_some() {
             return Ok(Some(Admission::OverBudget));
         }
     }
@@ -175,6 +133,7 @@ pub(super) fn insert_run(
 ) -> Result<()> {
     let now = sql.now()?;
     let ended = run.result.status.is_terminal();
+    let report_to = if ended { None } else { run.requester.as_ref() };
     for account in charged_for(run) {
         accounts::charge(sql, &account.run, &Spent::new(Usage::default(), 1))?;
     }
@@ -189,7 +148,7 @@ pub(super) fn insert_run(
             run.kind != RunKind::Turn,
             run.kind == RunKind::Background,
             run.requester.as_ref(),
-            run.requester.as_ref().filter(|_| !ended),
+            report_to,
             run.group.as_ref(),
             run.result.status.as_str(),
             now,

@@ -1,3 +1,5 @@
+//! Giving a worker what is due. The column `keeper` names the worker to which a session is pinned.
+
 use subagent_protocol::SessionKey;
 
 use super::connection::{Result, Row, Sql, name_list, params};
@@ -38,20 +40,20 @@ pub(super) fn claim(sql: &mut dyn Sql, request: &ClaimRequest) -> Result<Claimed
         TIMED,
         params![now, scope, UNSLOTTED_BATCH, &subtree, worker, request.unslotted, &skip],
     )?;
-    take(sql, request, timed, false, &mut claimed)?;
+    claimed.sessions.extend(take(sql, worker, timed, false)?);
     if request.unslotted {
         let top_level = sql.query(
             READY,
             params![false, scope, &unmet, UNSLOTTED_BATCH, &subtree, worker, &skip],
         )?;
-        take(sql, request, top_level, false, &mut claimed)?;
+        claimed.sessions.extend(take(sql, worker, top_level, false)?);
     }
     let more_is_due = claimed.sessions.len() as i64 >= UNSLOTTED_BATCH;
     if request.slots > 0 {
         let slots = i64::try_from(request.slots).unwrap_or(i64::MAX);
         let children =
             sql.query(READY, params![true, scope, &unmet, slots, &subtree, worker, &skip])?;
-        take(sql, request, children, true, &mut claimed)?;
+        claimed.sessions.extend(take(sql, worker, children, true)?);
     }
 
     let stopping = "SELECT (SELECT key FROM sessions s WHERE s.number = r.session), r.id FROM runs r WHERE r.stopping = 1";
@@ -65,29 +67,26 @@ pub(super) fn claim(sql: &mut dyn Sql, request: &ClaimRequest) -> Result<Claimed
     Ok(claimed)
 }
 
-fn take(
-    sql: &mut dyn Sql,
-    request: &ClaimRequest,
-    rows: Vec<Row>,
-    slotted: bool,
-    into: &mut Claimed,
-) -> Result<()> {
+fn take(sql: &mut dyn Sql, worker: &str, rows: Vec<Row>, slotted: bool) -> Result<Vec<Claim>> {
+    let mut claims = Vec::new();
     for mut row in rows {
         let number = row.int()?;
         let taken = sql.first(
             "UPDATE sessions SET owner = ?2, keeper = NULL, epoch = epoch + 1, last_commit = 0 WHERE number = ?1
              RETURNING record, epoch, crashes, touched_at, last_letter",
-            params![number, &request.worker],
+            params![number, worker],
         )?;
         let Some(mut taken) = taken else { continue };
         let session: SessionRecord = taken.json()?;
-        let (epoch, crashes, touched_at, has_had_letters) =
-            (taken.int()?, taken.count()?, taken.int()?, taken.flag()?);
-        let state = inbox::state(sql, number, &session.key, has_had_letters.then_some(0))?;
+        let epoch = taken.int()?;
+        let crashes = taken.count()?;
+        let touched_at = taken.int()?;
+        let has_had_messages = taken.flag()?;
+        let state = inbox::state(sql, number, &session.key, has_had_messages.then_some(0))?;
         let journal = queries::journal(sql, number)?;
-        into.sessions.push(Claim { session, epoch, slotted, journal, state, crashes, touched_at });
+        claims.push(Claim { session, epoch, slotted, journal, state, crashes, touched_at });
     }
-    Ok(())
+    Ok(claims)
 }
 
 /// Archives the sessions whose time has come, unless a child of theirs is live or their report is still unread.
@@ -99,14 +98,15 @@ fn archive(sql: &mut dyn Sql, now: i64) -> Result<Vec<SessionRecord>> {
          ORDER BY archive_at LIMIT ?2 /*lock or skip*/",
         params![now, UNSLOTTED_BATCH],
     )?;
-    let archive_one = |mut row: Row| {
+    let mut archived = Vec::new();
+    for mut row in due {
         sql.execute(
             "UPDATE sessions SET archive_at = NULL, archived = 1 WHERE number = ?1",
             params![row.int()?],
         )?;
-        Ok(SessionRecord { archived: true, ..row.json()? })
-    };
-    due.into_iter().map(archive_one).collect()
+        archived.push(SessionRecord { archived: true, ..row.json()? });
+    }
+    Ok(archived)
 }
 
 fn next_due_ms(sql: &mut dyn Sql, now: i64) -> Result<Option<u64>> {

@@ -1,3 +1,5 @@
+//! Applying one step of a claimed session.
+
 use subagent_protocol::{RunId, SessionKey, Spent, Status};
 
 use super::admission::{append, insert_run};
@@ -13,14 +15,14 @@ struct SessionRow {
     last_commit: i64,
     last_commit_closed: bool,
     journal_length: i64,
-    last_letter: i64,
+    last_message: i64,
 }
 
 /// `None` means that the claim is fenced.
 pub(super) fn commit(sql: &mut dyn Sql, commit: &Commit) -> Result<Option<Committed>> {
     sql.serialise_on(commit.root.as_str())?;
     let Some(session) = lock(sql, commit)? else { return Ok(None) };
-    let unseen = (session.last_letter > commit.seen).then_some(commit.seen);
+    let unseen = (session.last_message > commit.seen).then_some(commit.seen);
     let mut state = inbox::state(sql, session.number, &commit.session, unseen)?;
     if session.last_commit == commit.sequence {
         state.closed = session.last_commit_closed;
@@ -48,12 +50,14 @@ fn lock(sql: &mut dyn Sql, commit: &Commit) -> Result<Option<SessionRow>> {
         last_commit: row.int()?,
         last_commit_closed: row.flag()?,
         journal_length: row.int()?,
-        last_letter: row.int()?,
+        last_message: row.int()?,
     }))
 }
 
 fn apply(sql: &mut dyn Sql, session: &SessionRow, commit: &Commit, closes: bool) -> Result<()> {
     let now = sql.now()?;
+    let end = if closes { commit.end.as_ref() } else { None };
+    let release = if closes { commit.release } else { None };
     let mut length = append(sql, session.number, session.journal_length, &commit.entries)?;
     for id in &commit.consumed {
         inbox::remove(sql, session.number, *id)?;
@@ -61,11 +65,11 @@ fn apply(sql: &mut dyn Sql, session: &SessionRow, commit: &Commit, closes: bool)
     if let Some(run) = &commit.opens {
         insert_run(sql, session.number, commit.root.as_str(), run)?;
     }
-    // A session that fails to park is not waiting.
-    if let Some((run, status)) =
-        commit.status.as_ref().filter(|(_, status)| closes || *status != Status::Waiting)
-    {
-        set_status(sql, run, *status)?;
+    if let Some((run, status)) = &commit.status {
+        // A session that fails to park is not waiting.
+        if closes || *status != Status::Waiting {
+            set_status(sql, run, *status)?;
+        }
     }
     for (account, usage) in &commit.charges {
         accounts::charge(sql, account, &Spent::new(*usage, 0))?;
@@ -73,7 +77,6 @@ fn apply(sql: &mut dyn Sql, session: &SessionRow, commit: &Commit, closes: bool)
     for message in &commit.outgoing {
         outbox::enqueue(sql, &session.scope, message)?;
     }
-    let end = commit.end.as_ref().filter(|_| closes);
     if let Some(end) = end {
         length = append(sql, session.number, length, &end.entries)?;
         end_run(sql, session, &commit.session, end)?;
@@ -84,22 +87,27 @@ fn apply(sql: &mut dyn Sql, session: &SessionRow, commit: &Commit, closes: bool)
          WHERE number = ?1",
         params![session.number, commit.sequence, closes, length, now, commit.progress || end.is_some()],
     )?;
-    if let Some(release) = commit.release.filter(|_| closes) {
-        let (ready_at, wake_at) = match release {
-            Release::Park(wake_at) | Release::Keep(wake_at) => (None, wake_at),
-            Release::Ready => (Some(now), None),
-        };
-        sql.execute(
-            "UPDATE sessions SET keeper = CASE WHEN ?4 = 1 THEN owner END, owner = NULL, ready_at = ?2, wake_at = ?3
-             WHERE number = ?1",
-            params![session.number, ready_at, wake_at, matches!(release, Release::Keep(_))],
-        )?;
+    if let Some(release) = release {
+        release_claim(sql, session, release)?;
     }
     let changes_a_run = end.is_some() || commit.opens.is_some() || commit.status.is_some();
-    if changes_a_run || (closes && commit.release.is_some()) {
+    if changes_a_run || release.is_some() {
         sql.wake_others();
     }
     Ok(())
+}
+
+fn release_claim(sql: &mut dyn Sql, session: &SessionRow, release: Release) -> Result<()> {
+    let (ready_at, wake_at) = match release {
+        Release::Park(wake_at) | Release::Keep(wake_at) => (None, wake_at),
+        Release::Ready => (Some(sql.now()?), None),
+    };
+    let pins_worker = matches!(release, Release::Keep(_));
+    sql.execute(
+        "UPDATE sessions SET keeper = CASE WHEN ?4 = 1 THEN owner END, owner = NULL, ready_at = ?2, wake_at = ?3
+         WHERE number = ?1",
+        params![session.number, ready_at, wake_at, pins_worker],
+    )
 }
 
 fn set_status(sql: &mut dyn Sql, run: &RunId, status: Status) -> Result<()> {
@@ -112,10 +120,12 @@ fn set_status(sql: &mut dyn Sql, run: &RunId, status: Status) -> Result<()> {
 }
 
 fn end_run(sql: &mut dyn Sql, session: &SessionRow, key: &SessionKey, end: &RunEnd) -> Result<()> {
-    let (now, run) = (sql.now()?, &end.result.run_id);
-    let row = sql.first("SELECT report_to FROM runs WHERE id = ?1", params![run])?;
-    let requester =
-        row.map(|mut row| row.maybe_text()).transpose()?.flatten().map(SessionKey::from);
+    let now = sql.now()?;
+    let run = &end.result.run_id;
+    let requester = match sql.first("SELECT report_to FROM runs WHERE id = ?1", params![run])? {
+        Some(mut row) => row.maybe_text()?.map(SessionKey::from),
+        None => None,
+    };
     sql.execute(
         "UPDATE runs SET status = ?2, ended_at = ?3, result = ?4, report_to = NULL, stopping = 0 WHERE id = ?1",
         params![run, end.result.status.as_str(), now, &serde_json::to_string(&end.result)?],
@@ -127,10 +137,9 @@ fn end_run(sql: &mut dyn Sql, session: &SessionRow, key: &SessionKey, end: &RunE
         inbox::remove(sql, session.number, *id)?;
     }
     for id in &end.forwarded {
-        if let (Some(letter), Some(requester)) =
-            (inbox::remove(sql, session.number, *id)?, &requester)
-        {
-            inbox::deliver(sql, requester, letter.run.as_ref(), &letter.body)?;
+        let Some(message) = inbox::remove(sql, session.number, *id)? else { continue };
+        if let Some(requester) = &requester {
+            inbox::deliver(sql, requester, message.run.as_ref(), &message.body)?;
         }
     }
     if session.is_child {

@@ -18,7 +18,7 @@ impl<T, F: Fn(&mut dyn Sql) -> Result<T> + Send + 'static> Transaction<T> for F 
 /// Statements number their parameters as `?1`. A backend with row locks turns the comments `/*lock*/` and
 /// `/*lock or skip*/` into its own clauses. There, each statement sees what was committed when it began, so:
 ///
-/// - Whatever adds a letter, or reads an inbox with the count of live children, first locks that session's row.
+/// - Whatever adds a message, or reads an inbox with the count of live children, first locks that session's row.
 /// - A transaction takes its one name before any row, and the rows of children before those of their ancestors.
 /// - Claims, heartbeats and pruning skip the sessions that others have locked.
 ///
@@ -149,7 +149,8 @@ fn wrong_column(expected: &str) -> StoreError {
     StoreError::Damaged(format!("a column does not hold {expected}"))
 }
 
-/// Packs names into one parameter. `replace(list, '|' || name || '|', '') <> list` tests for one in any dialect.
+/// Packs names, which hold no `|`, into one parameter. `replace(list, '|' || name || '|', '') <> list` tests for one in
+/// any dialect.
 pub(crate) fn name_list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     names.into_iter().flat_map(|name| ["|", name, "|"]).collect()
 }

@@ -1,29 +1,34 @@
+//! Reading documents, and editing them on conditions.
+
 use std::collections::HashMap;
 
 use super::connection::{Result, Sql, params};
 use crate::{Document, DocumentEdit, DocumentQuery};
 
+/// The body that each edited collection and key is to have. `None` means that the document is removed.
+type NewBodies<'a> = HashMap<(&'a str, &'a str), Option<&'a str>>;
+
 pub(super) fn edit(sql: &mut dyn Sql, edits: &[DocumentEdit]) -> Result<bool> {
     sql.serialise_on("documents")?;
     // Every condition is checked before the first write, so a refusal needs no rollback.
-    let mut bodies: HashMap<(&str, &str), Option<&str>> = HashMap::new();
+    let mut bodies = NewBodies::new();
     for edit in edits {
-        let (document, condition, body) = match edit {
-            DocumentEdit::Insert(document) => (document, Some(None), Some(document.body.as_str())),
-            DocumentEdit::Put(document) => (document, None, Some(document.body.as_str())),
-            DocumentEdit::Remove(document) => (document, Some(Some(document.body.as_str())), None),
-        };
-        let earlier = bodies.insert((&document.collection, &document.key), body);
-        let holds = match (condition, earlier) {
-            (None, _) => true,
-            (Some(expected), Some(earlier)) => expected == earlier,
-            (Some(expected), None) => {
-                let stored = select(sql, &DocumentQuery::one(&document.collection, &document.key))?;
-                expected == stored.first().map(|document| document.body.as_str())
+        match edit {
+            DocumentEdit::Insert(document) => {
+                if current_body(sql, &bodies, document)?.is_some() {
+                    return Ok(false);
+                }
+                bodies.insert((&document.collection, &document.key), Some(&document.body));
             }
-        };
-        if !holds {
-            return Ok(false);
+            DocumentEdit::Put(document) => {
+                bodies.insert((&document.collection, &document.key), Some(&document.body));
+            }
+            DocumentEdit::Remove(document) => {
+                if current_body(sql, &bodies, document)?.as_ref() != Some(&document.body) {
+                    return Ok(false);
+                }
+                bodies.insert((&document.collection, &document.key), None);
+            }
         }
     }
     for ((collection, key), body) in bodies {
@@ -41,6 +46,19 @@ pub(super) fn edit(sql: &mut dyn Sql, edits: &[DocumentEdit]) -> Result<bool> {
     }
     sql.wake_others();
     Ok(true)
+}
+
+/// The body under the key of `document`, after the edits that have been accepted so far.
+fn current_body(
+    sql: &mut dyn Sql,
+    edited: &NewBodies<'_>,
+    document: &Document,
+) -> Result<Option<String>> {
+    if let Some(body) = edited.get(&(document.collection.as_str(), document.key.as_str())) {
+        return Ok(body.map(str::to_owned));
+    }
+    let mut stored = select(sql, &DocumentQuery::one(&document.collection, &document.key))?;
+    Ok(stored.pop().map(|stored| stored.body))
 }
 
 pub(super) fn select(sql: &mut dyn Sql, query: &DocumentQuery) -> Result<Vec<Document>> {

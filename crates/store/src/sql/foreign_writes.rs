@@ -13,10 +13,11 @@ impl ForeignWrites {
     pub(crate) async fn after(&self, seen: u64) -> u64 {
         loop {
             let raised = self.raised.listen();
-            match self.count.load(Ordering::SeqCst) {
-                count if count != seen => return count,
-                _ => raised.await,
+            let count = self.count.load(Ordering::SeqCst);
+            if count != seen {
+                return count;
             }
+            raised.await;
         }
     }
 

@@ -1,9 +1,11 @@
+//! The messages that wait for a session. The column `last_letter` holds the id of the newest.
+
 use subagent_protocol::{RunId, SessionKey};
 
-use super::connection::{Result, Sql, params};
+use super::connection::{Result, Row, Sql, params};
 use crate::{Committed, StoredMessage};
 
-/// Adds a letter and makes its receiver ready. The caller has serialised on the tree.
+/// Adds a message and makes its receiver ready. The caller has serialised on the tree.
 pub(super) fn deliver(
     sql: &mut dyn Sql,
     to: &SessionKey,
@@ -26,17 +28,16 @@ pub(super) fn deliver(
     Ok(())
 }
 
-/// Takes a letter out of an inbox.
+/// Takes a message out of an inbox.
 pub(super) fn remove(sql: &mut dyn Sql, session: i64, id: i64) -> Result<Option<StoredMessage>> {
     let row = sql.first(
-        "DELETE FROM inbox WHERE session = ?1 AND id = ?2 RETURNING run, body",
+        "DELETE FROM inbox WHERE session = ?1 AND id = ?2 RETURNING id, run, body",
         params![session, id],
     )?;
-    row.map(|mut row| Ok(StoredMessage::new(id, row.maybe_text()?.map(RunId::from), row.text()?)))
-        .transpose()
+    row.map(message).transpose()
 }
 
-/// What a session's owner needs to know, with the letters after `seen` if there can be any.
+/// What a session's owner needs to know, with the messages after `seen` if there can be any.
 pub(super) fn state(
     sql: &mut dyn Sql,
     number: i64,
@@ -50,18 +51,17 @@ pub(super) fn state(
         )?,
         None => Vec::new(),
     };
-    let letters = rows
-        .into_iter()
-        .map(|mut row| {
-            Ok(StoredMessage::new(row.int()?, row.maybe_text()?.map(RunId::from), row.text()?))
-        })
-        .collect::<Result<_>>()?;
+    let messages = rows.into_iter().map(message).collect::<Result<_>>()?;
     let live_children =
         sql.number("SELECT COUNT(*) FROM runs WHERE report_to = ?1", params![key])?;
     Ok(Committed {
         closed: false,
-        letters,
+        letters: messages,
         live_children: live_children.try_into().unwrap_or(u32::MAX),
         now: sql.now()?,
     })
+}
+
+fn message(mut row: Row) -> Result<StoredMessage> {
+    Ok(StoredMessage { id: row.int()?, run: row.maybe_text()?.map(RunId::from), body: row.text()? })
 }

@@ -10,10 +10,11 @@ mod foreign_writes;
 mod inbox;
 mod job;
 mod outbox;
-#[cfg(test)]
-pub(crate) mod plans;
 mod prune;
 mod queries;
+#[cfg(test)]
+pub(crate) mod query_costs;
+mod stop;
 mod workers;
 
 use std::sync::Arc;
@@ -49,12 +50,12 @@ impl<B: Backend> Store for B {
         self.write(move |sql: &mut dyn Sql| admission::create(sql, &session))
     }
 
-    fn post(&self, post: NewMessage) -> StoreFuture<'_, Admission> {
-        self.write(move |sql: &mut dyn Sql| admission::post(sql, &post))
+    fn post(&self, message: NewMessage) -> StoreFuture<'_, Admission> {
+        self.write(move |sql: &mut dyn Sql| admission::post(sql, &message))
     }
 
-    fn stop(&self, stop: StopOrder) -> StoreFuture<'_, Vec<RunId>> {
-        self.write(move |sql: &mut dyn Sql| admission::stop(sql, &stop))
+    fn stop(&self, order: StopOrder) -> StoreFuture<'_, Vec<RunId>> {
+        self.write(move |sql: &mut dyn Sql| stop::stop(sql, &order))
     }
 
     fn claim(&self, request: ClaimRequest) -> StoreFuture<'_, Claimed> {
@@ -125,7 +126,7 @@ impl<B: Backend> Store for B {
 
     fn settle(&self, key: &str, delivery: Delivery) -> StoreFuture<'_, bool> {
         let key = key.to_owned();
-        self.write(move |sql: &mut dyn Sql| outbox::settle(sql, &key, &delivery))
+        self.write(move |sql: &mut dyn Sql| outbox::record_delivery(sql, &key, &delivery))
     }
 
     fn outbox(&self) -> StoreFuture<'_, Vec<OutboxEntry>> {

@@ -1,3 +1,5 @@
+//! Outgoing messages, which wait until a channel has delivered them.
+
 use subagent_protocol::Outgoing;
 
 use super::connection::{Result, Row, Sql, name_list, params};
@@ -26,6 +28,7 @@ pub(super) fn take(sql: &mut dyn Sql, request: &ClaimRequest) -> Result<Vec<Outb
         return Ok(Vec::new());
     }
     let now = sql.now()?;
+    let channels = name_list(request.channels.iter().map(String::as_str));
     let rows = sql.query(
         "UPDATE outbox SET owner = ?1 WHERE number IN (
              SELECT number FROM outbox
@@ -33,12 +36,12 @@ pub(super) fn take(sql: &mut dyn Sql, request: &ClaimRequest) -> Result<Vec<Outb
                AND owner IS NULL AND due_at <= ?2 AND (?3 IS NULL OR scope = ?3)
                AND replace(?4, '|' || channel || '|', '') <> ?4 /*lock or skip*/)
          RETURNING message, attempts, due_at, error",
-        params![&request.worker, now, request.scope.as_ref(), &name_list(request.channels.iter().map(String::as_str))],
+        params![&request.worker, now, request.scope.as_ref(), &channels],
     )?;
     rows.into_iter().map(entry).collect()
 }
 
-pub(super) fn settle(sql: &mut dyn Sql, key: &str, delivery: &Delivery) -> Result<bool> {
+pub(super) fn record_delivery(sql: &mut dyn Sql, key: &str, delivery: &Delivery) -> Result<bool> {
     const FAILED: &str =
         "UPDATE outbox SET owner = NULL, attempts = attempts + 1, error = ?2, due_at = ?3
                           WHERE key = ?1 RETURNING number";

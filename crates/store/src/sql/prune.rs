@@ -12,7 +12,7 @@ use crate::{Pruned, SessionRecord};
 /// How many runs one transaction looks at.
 const PAGE: i64 = 250;
 
-/// The old runs of a page whose reports have been read, and for each whether its session depends on it.
+/// The old runs of a page whose reports have been read, and for each whether it is a child session's last.
 const OLD_RUNS: &str = "SELECT r.number, r.session,
         (SELECT is_child FROM sessions s WHERE s.number = r.session AND NOT EXISTS
             (SELECT 1 FROM runs later WHERE later.session = r.session AND later.number + 0 > r.number))
@@ -32,10 +32,12 @@ pub(super) async fn prune(
 ) -> Result<Pruned> {
     let age = older_than.as_millis().try_into().unwrap_or(i64::MAX);
     let cutoff = store.read(|sql: &mut dyn Sql| sql.now()).await?.saturating_sub(age);
-    let (mut total, mut after) = (Pruned::default(), 0);
+    let mut total = Pruned::default();
+    let mut after = 0;
     loop {
         let step = move |sql: &mut dyn Sql| page(sql, after, cutoff, apply);
-        match if apply { store.write(step) } else { store.read(step) }.await {
+        let answer = if apply { store.write(step) } else { store.read(step) };
+        match answer.await {
             Ok(Some((last, pruned))) => {
                 after = last;
                 total.runs += pruned.runs;
@@ -62,10 +64,13 @@ pub(super) fn page(
     let numbers = "SELECT number FROM runs WHERE number > ?1 ORDER BY number LIMIT ?2";
     let Some(mut last) = sql.query(numbers, params![after, PAGE])?.pop() else { return Ok(None) };
     let last = last.int()?;
-    let (mut pruned, mut trees) = (Pruned::default(), LiveTrees::default());
+    let mut pruned = Pruned::default();
+    let mut trees = LiveTrees::default();
     for mut row in sql.query(OLD_RUNS, params![after, last, cutoff])? {
-        let (run, session, takes_session) = (row.int()?, row.int()?, row.maybe_int()? == Some(1));
-        if takes_session {
+        let run = row.int()?;
+        let session = row.int()?;
+        let is_last_run_of_child = row.maybe_int()? == Some(1);
+        if is_last_run_of_child {
             // The lock comes first, so that the check sees what its last holder did.
             let lock = "SELECT number FROM sessions WHERE number = ?1 /*lock or skip*/";
             if apply && sql.first(lock, params![session])?.is_none() {
@@ -80,27 +85,35 @@ pub(super) fn page(
                 continue;
             }
             if apply {
-                sql.execute("DELETE FROM journal WHERE session = ?1", params![session])?;
-                sql.execute("DELETE FROM inbox WHERE session = ?1", params![session])?;
-                sql.execute(
-                    "DELETE FROM accounts WHERE run IN (SELECT id FROM runs WHERE session = ?1)",
-                    params![session],
-                )?;
-                sql.execute("DELETE FROM runs WHERE session = ?1", params![session])?;
-                sql.execute("DELETE FROM sessions WHERE number = ?1", params![session])?;
+                delete_session(sql, session)?;
             }
             pruned.entries += u64::from(entries);
             pruned.sessions.push(record);
         } else if apply {
-            sql.execute(
-                "DELETE FROM accounts WHERE run IN (SELECT id FROM runs WHERE number = ?1)",
-                params![run],
-            )?;
-            sql.execute("DELETE FROM runs WHERE number = ?1", params![run])?;
+            delete_run(sql, run)?;
         }
         pruned.runs += 1;
     }
     Ok(Some((last, pruned)))
+}
+
+fn delete_session(sql: &mut dyn Sql, session: i64) -> Result<()> {
+    sql.execute("DELETE FROM journal WHERE session = ?1", params![session])?;
+    sql.execute("DELETE FROM inbox WHERE session = ?1", params![session])?;
+    sql.execute(
+        "DELETE FROM accounts WHERE run IN (SELECT id FROM runs WHERE session = ?1)",
+        params![session],
+    )?;
+    sql.execute("DELETE FROM runs WHERE session = ?1", params![session])?;
+    sql.execute("DELETE FROM sessions WHERE number = ?1", params![session])
+}
+
+fn delete_run(sql: &mut dyn Sql, run: i64) -> Result<()> {
+    sql.execute(
+        "DELETE FROM accounts WHERE run IN (SELECT id FROM runs WHERE number = ?1)",
+        params![run],
+    )?;
+    sql.execute("DELETE FROM runs WHERE number = ?1", params![run])
 }
 
 /// For each root that was asked about, the sessions that have a live run below them.

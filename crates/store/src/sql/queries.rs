@@ -1,3 +1,5 @@
+//! Reading sessions, journals, runs and the backlog.
+
 use std::fmt::Write;
 
 use subagent_protocol::{RunResult, SessionKey, Status};
@@ -13,8 +15,10 @@ const SILENT: &str =
 pub(super) fn session(sql: &mut dyn Sql, key: &SessionKey) -> Result<Option<(i64, SessionRecord)>> {
     let row =
         sql.first("SELECT number, archived, record FROM sessions WHERE key = ?1", params![key])?;
-    row.map(|mut row| Ok((row.int()?, SessionRecord { archived: row.flag()?, ..row.json()? })))
-        .transpose()
+    let Some(mut row) = row else { return Ok(None) };
+    let number = row.int()?;
+    let session = SessionRecord { archived: row.flag()?, ..row.json()? };
+    Ok(Some((number, session)))
 }
 
 pub(super) fn journal(sql: &mut dyn Sql, session: i64) -> Result<Vec<String>> {
@@ -36,8 +40,8 @@ pub(super) fn runs(sql: &mut dyn Sql, query: &RunQuery) -> Result<Vec<RunRecord>
     // When an index picks out a few rows, the planner must not walk the whole table in the order of numbers.
     let by_key = [&query.session, &query.requester, &query.root].iter().any(|key| key.is_some());
     let picks_few = by_key || only_live || ended_after.is_some() || past_prefix.is_some();
-    let (number, before) =
-        if picks_few { ("number + 0", "number + 0 < ?") } else { ("number", "number < ?") };
+    let number = if picks_few { "number + 0" } else { "number" };
+    let before = format!("{number} < ?");
     let silent_since = match query.silent_ms {
         Some(silence) => Some(sql.now()?.saturating_sub(silence)),
         None => None,
@@ -53,7 +57,7 @@ pub(super) fn runs(sql: &mut dyn Sql, query: &RunQuery) -> Result<Vec<RunRecord>
         ("status = ?", query.status.map(|status| status.as_str()).into()),
         ("created_at >= ?", query.created_from.into()),
         ("created_at <= ?", query.created_until.into()),
-        (before, query.before.into()),
+        (&before, query.before.into()),
         (SILENT, silent_since.into()),
     ];
     let mut statement = String::from(
@@ -77,11 +81,10 @@ pub(super) fn runs(sql: &mut dyn Sql, query: &RunQuery) -> Result<Vec<RunRecord>
         // A planner uses a partial index only for a query that repeats its condition.
         statement.push_str(" AND status <> 'success' AND ended_at IS NOT NULL");
     }
-    // Only the second form can use the index of all runs by their end.
-    let (live, end) = match by_key || query.group.is_some() || query.id.is_some() {
-        true => ("ended_at IS NULL", "ended_at"),
-        false => ("COALESCE(ended_at, 0) = 0", "COALESCE(ended_at, 0)"),
-    };
+    // Only the forms with COALESCE can use the index of all runs by their end.
+    let has_better_index = by_key || query.group.is_some() || query.id.is_some();
+    let live = if has_better_index { "ended_at IS NULL" } else { "COALESCE(ended_at, 0) = 0" };
+    let end = if has_better_index { "ended_at" } else { "COALESCE(ended_at, 0)" };
     if only_live {
         let _ = write!(statement, " AND {live}");
     } else if ended_after.is_some() {
@@ -101,7 +104,9 @@ pub(super) fn runs(sql: &mut dyn Sql, query: &RunQuery) -> Result<Vec<RunRecord>
 fn run_record(mut row: Row) -> Result<RunRecord> {
     let number = row.int()?;
     let status = row.text()?.parse().map_err(|error| StoreError::Damaged(format!("{error}")))?;
-    let (created_at, started_at, ended_at) = (row.int()?, row.maybe_int()?, row.maybe_int()?);
+    let created_at = row.int()?;
+    let started_at = row.maybe_int()?;
+    let ended_at = row.maybe_int()?;
     let mut result: RunResult = row.json()?;
     result.status = status;
     Ok(RunRecord { result, number, created_at, started_at, ended_at, ..row.json()? })

@@ -13,9 +13,11 @@ pub(super) fn heartbeat(sql: &mut dyn Sql, worker: &str, lease: Duration) -> Res
     let now = sql.now()?;
     let lease = millis(lease);
     let wanted = now.saturating_add(lease);
-    let (mut is_fresh, mut dead) = (false, Vec::new());
+    let mut is_fresh = false;
+    let mut dead = Vec::new();
     for mut row in sql.query("SELECT id, alive_until FROM workers", &[])? {
-        let (id, alive_until) = (row.text()?, row.int()?);
+        let id = row.text()?;
+        let alive_until = row.int()?;
         if id == worker {
             is_fresh = alive_until.abs_diff(wanted) <= lease.unsigned_abs() / 6;
         } else if sql.is_gone(&id) || alive_until < now {
@@ -57,21 +59,21 @@ fn free_orphans(sql: &mut dyn Sql, now: i64) -> Result<bool> {
              RETURNING number",
             params![&owner, now],
         )?;
-        let kept = sql.query(
+        let unpinned = sql.query(
             "UPDATE sessions SET keeper = NULL
              WHERE number IN (SELECT number FROM sessions
                               WHERE keeper = ?1 AND ?1 NOT IN (SELECT id FROM workers) /*lock or skip*/)
              RETURNING number",
             params![&owner],
         )?;
-        let messages = sql.query(
+        let outgoing = sql.query(
             "UPDATE outbox SET owner = NULL
              WHERE number IN (SELECT number FROM outbox
                               WHERE owner = ?1 AND ?1 NOT IN (SELECT id FROM workers) /*lock or skip*/)
              RETURNING number",
             params![&owner],
         )?;
-        freed |= !sessions.is_empty() || !kept.is_empty() || !messages.is_empty();
+        freed |= !sessions.is_empty() || !unpinned.is_empty() || !outgoing.is_empty();
     }
     if freed {
         sql.wake_others();
@@ -101,12 +103,17 @@ pub(super) fn hand_back(sql: &mut dyn Sql, worker: &str, keep: &[SessionKey]) ->
         }
     }
     // Waiting for these rows could deadlock with a tree's writer. One that is skipped is freed when the worker is gone.
-    let kept = "UPDATE sessions SET keeper = NULL
-                WHERE number IN (SELECT number FROM sessions WHERE keeper = ?1 /*lock or skip*/) RETURNING number";
-    for freeing in [kept, "UPDATE outbox SET owner = NULL WHERE owner = ?1 RETURNING number"] {
-        if sql.first(freeing, params![worker])?.is_some() {
-            sql.wake_others();
-        }
+    let unpinned = sql.first(
+        "UPDATE sessions SET keeper = NULL
+         WHERE number IN (SELECT number FROM sessions WHERE keeper = ?1 /*lock or skip*/) RETURNING number",
+        params![worker],
+    )?;
+    let outgoing = sql.first(
+        "UPDATE outbox SET owner = NULL WHERE owner = ?1 RETURNING number",
+        params![worker],
+    )?;
+    if unpinned.is_some() || outgoing.is_some() {
+        sql.wake_others();
     }
     Ok(())
 }

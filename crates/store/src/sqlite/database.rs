@@ -83,11 +83,17 @@ impl Database {
         let mut row = self
             .first(header, &[])?
             .ok_or_else(|| StoreError::unavailable(&self.place, "it has no header"))?;
-        let (application, found, tables) = (row.int()?, row.int()?, row.int()?);
+        let application = row.int()?;
+        let found = row.int()?;
+        let tables = row.int()?;
         let place = self.place.clone();
+        if application == 0 && found == 0 && tables == 0 {
+            return Ok(0);
+        }
+        if application != APPLICATION_ID {
+            return Err(StoreError::NotAStore { place });
+        }
         match usize::try_from(found) {
-            Ok(0) if application == 0 && tables == 0 => Ok(0),
-            _ if application != APPLICATION_ID => Err(StoreError::NotAStore { place }),
             Ok(format) if format <= MIGRATIONS.len() => Ok(format),
             _ => Err(StoreError::NewerFormat { place, found, known: MIGRATIONS.len() as i64 }),
         }
@@ -160,8 +166,8 @@ impl Sql for Database {
     fn wake_others(&mut self) {}
 
     fn show_presence(&mut self, worker: &str, _lease: Duration) -> Result<()> {
-        let shown = self.presence.as_mut().map_or(Ok(()), |presence| presence.show(worker));
-        shown.map_err(|error| StoreError::unavailable(&self.place, error))
+        let Some(presence) = &mut self.presence else { return Ok(()) };
+        presence.show(worker).map_err(|error| StoreError::unavailable(&self.place, error))
     }
 
     fn is_gone(&mut self, worker: &str) -> bool {

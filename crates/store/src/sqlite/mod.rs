@@ -39,7 +39,7 @@ impl SqliteStore {
         })
     }
 
-    /// A store that is gone when it is dropped.
+    /// Creates a store in memory, whose contents are lost when it is dropped.
     pub fn in_memory() -> Result<Self, StoreError> {
         let writer = DatabaseThread::start(Database::in_memory()?, Role::Writer(None))?;
         Ok(Self { reader: None, writer, foreign_writes: Arc::default() })

@@ -1,7 +1,7 @@
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use super::*;
-use crate::sql::{Sql, plans};
+use crate::sql::{Sql, query_costs};
 use crate::{ClaimRequest, Commit, NewSession, RunQuery, RunRecord, SessionRecord, Store};
 
 #[test]
@@ -11,19 +11,19 @@ fn calls_do_not_slow_down_with_history() {
     let counter = steps.clone();
     let count = move || counter.fetch_add(1, Ordering::Relaxed) < 0;
     database.connection.progress_handler(1, Some(count)).unwrap();
-    let mut work = |call: plans::Call| {
+    let mut work = |call: query_costs::Call| {
         steps.store(0, Ordering::Relaxed);
         call(&mut database).unwrap();
         steps.load(Ordering::Relaxed)
     };
-    let fill = |statements: &'static [&str]| -> plans::Call {
+    let fill = |statements: &'static [&str]| -> query_costs::Call {
         Box::new(move |sql| statements.iter().try_for_each(|statement| sql.execute(statement, &[])))
     };
-    plans::check(0, &mut work);
-    work(fill(&plans::HISTORY));
-    plans::check(plans::FIRST_LARGE_ROUND, &mut work);
-    work(fill(&plans::QUEUE));
-    plans::check_with_queue(100, work);
+    query_costs::check(0, &mut work);
+    work(fill(&query_costs::HISTORY));
+    query_costs::check(query_costs::FIRST_LARGE_ROUND, &mut work);
+    work(fill(&query_costs::QUEUE));
+    query_costs::check_with_queue(100, work);
 }
 
 #[tokio::test]

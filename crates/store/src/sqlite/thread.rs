@@ -71,8 +71,9 @@ fn serve(
         Role::Reader => ("BEGIN", None),
         Role::Writer(foreign_writes) => ("BEGIN IMMEDIATE", foreign_writes.as_deref()),
     };
+    let longest_wait = if foreign_writes.is_some() { FOREIGN_WRITE_CHECK } else { Duration::MAX };
     loop {
-        match queue.recv_timeout(foreign_writes.map_or(Duration::MAX, |_| FOREIGN_WRITE_CHECK)) {
+        match queue.recv_timeout(longest_wait) {
             Ok(first) => {
                 let batch =
                     std::iter::once(first).chain(queue.try_iter()).take(MAX_BATCH).collect();
@@ -83,7 +84,8 @@ fn serve(
         }
         if let Some(foreign_writes) = foreign_writes {
             let current = data_version(&mut database);
-            if std::mem::replace(&mut version, current) != current {
+            if current != version {
+                version = current;
                 foreign_writes.raise();
             }
         }
@@ -96,8 +98,12 @@ fn data_version(database: &mut Database) -> Option<i64> {
 }
 
 fn run_batch(database: &mut Database, begin: &str, mut batch: Vec<Box<dyn Job>>) {
-    let outcome =
-        database.transaction(begin, |sql| batch.iter_mut().try_for_each(|job| job.run(sql)));
+    let outcome = database.transaction(begin, |sql| {
+        for job in &mut batch {
+            job.run(sql)?;
+        }
+        Ok(())
+    });
     let one_job_may_be_at_fault = batch.len() > 1
         && outcome.as_ref().is_err_and(|error| !matches!(error, StoreError::Unavailable { .. }));
     for job in batch {

@@ -14,8 +14,10 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_postgres::config::SslMode;
 use tokio_postgres::error::SqlState;
+use tokio_postgres::tls::MakeTlsConnect;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{AsyncMessage, Client, Error, Row, Statement};
+use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::dialect;
 use super::failure::Failure;
@@ -34,7 +36,7 @@ const SETTINGS: &str = "SET statement_timeout = '8s'; SET enable_seqscan = off; 
 
 type Answer = Result<Vec<Row>, Error>;
 
-pub(super) struct Link {
+pub(super) struct Connection {
     unanswered: VecDeque<MaybeDone<LocalBoxFuture<'static, Answer>>>,
     statements: HashMap<String, Statement>,
     client: Rc<Client>,
@@ -46,7 +48,7 @@ pub(super) struct Link {
     stall_limit_ms: u64,
 }
 
-impl Link {
+impl Connection {
     pub(super) fn open(
         target: &Target,
         on_hint: impl Fn(&str) + Send + 'static,
@@ -54,52 +56,34 @@ impl Link {
         let place = target.place.clone();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| StoreError::unavailable(&place, error))?;
-        let connecting = async {
-            match target.config.connect(target.tls.clone()).await {
-                Err(error)
-                    if target.config.get_ssl_mode() == SslMode::Prefer
-                        && tls_may_be_why(&error) =>
-                {
-                    let mut plain = target.config.clone();
-                    plain
-                        .ssl_mode(SslMode::Disable)
-                        .connect(target.tls.clone())
-                        .await
-                        .or(Err(error))
-                }
-                connected => connected,
+        let connected = wait(&runtime, &place, target.connect_timeout, connect(target));
+        let (client, mut socket) = match connected {
+            Ok(connected) => connected,
+            Err(failure) => {
+                // A name lookup may still hang.
+                runtime.shutdown_background();
+                return Err(failure);
             }
         };
-        let (client, mut connection) =
-            match wait(&runtime, &place, target.connect_timeout, connecting) {
-                Ok(connected) => connected,
-                Err(failure) => {
-                    // A name lookup may still hang.
-                    runtime.shutdown_background();
-                    return Err(failure);
-                }
-            };
         let driver = runtime.spawn(async move {
-            while let Some(Ok(message)) = poll_fn(|context| connection.poll_message(context)).await
-            {
+            while let Some(Ok(message)) = poll_fn(|context| socket.poll_message(context)).await {
                 if let AsyncMessage::Notification(hint) = message {
                     on_hint(hint.payload());
                 }
             }
         });
-        let (unanswered, statements) = Default::default();
-        let mut link = Self {
-            unanswered,
-            statements,
+        let mut connection = Self {
+            unanswered: VecDeque::new(),
+            statements: HashMap::new(),
             client: client.into(),
             driver,
             runtime,
             place,
             stall_limit_ms: 0,
         };
-        link.send_script(SETTINGS);
-        link.answer()?;
-        Ok(link)
+        connection.send_script(SETTINGS);
+        connection.answer()?;
+        Ok(connection)
     }
 
     /// Has the server end this connection if it stops sending, or reading, inside a transaction.
@@ -122,7 +106,8 @@ impl Link {
 
     /// Sends a statement of the shared SQL.
     pub(super) fn send(&mut self, statement: &str, params: &[Param<'_>]) -> Result<(), Failure> {
-        let (client, statement) = (self.client.clone(), self.prepare(statement, params)?);
+        let client = self.client.clone();
+        let statement = self.prepare(statement, params)?;
         let values: Vec<_> = params.iter().map(value).collect();
         self.start(async move { client.query_raw(&statement, values).await?.try_collect().await });
         Ok(())
@@ -133,7 +118,7 @@ impl Link {
         self.answer_all_but(0)
     }
 
-    /// As [`Link::answer`], but leaves the last `later` requests in flight if all goes well.
+    /// As [`Connection::answer`], but leaves the last `later` requests in flight if all goes well.
     pub(super) fn answer_all_but(&mut self, later: usize) -> Result<Vec<Row>, Failure> {
         let mut rows = Vec::new();
         while self.unanswered.len() > later
@@ -143,8 +128,13 @@ impl Link {
                 (&mut request).await;
                 std::pin::Pin::new(&mut request).take_output().unwrap_or(Ok(Vec::new()))
             };
-            rows = wait(&self.runtime, &self.place, ANSWER_TIMEOUT, answer)
-                .inspect_err(|_| self.unanswered.clear())?;
+            match wait(&self.runtime, &self.place, ANSWER_TIMEOUT, answer) {
+                Ok(answered) => rows = answered,
+                Err(failure) => {
+                    self.unanswered.clear();
+                    return Err(failure);
+                }
+            }
         }
         Ok(rows)
     }
@@ -181,8 +171,8 @@ impl Link {
         let kind = |param: &Param<'_>| {
             if matches!(param, Param::Int(_)) { Type::INT8 } else { Type::TEXT }
         };
-        let (text, types): (_, Vec<_>) =
-            (dialect::statement(statement), params.iter().map(kind).collect());
+        let text = dialect::statement(statement);
+        let types: Vec<_> = params.iter().map(kind).collect();
         let prepared = wait(
             &self.runtime,
             &self.place,
@@ -192,6 +182,25 @@ impl Link {
         self.statements.insert(statement.to_owned(), prepared.clone());
         Ok(prepared)
     }
+}
+
+type Socket = tokio_postgres::Connection<
+    tokio_postgres::Socket,
+    <MakeRustlsConnect as MakeTlsConnect<tokio_postgres::Socket>>::Stream,
+>;
+
+/// With `sslmode=prefer`, a failure that TLS may have caused is followed by a try without it.
+async fn connect(target: &Target) -> Result<(Client, Socket), Error> {
+    let error = match target.config.connect(target.tls.clone()).await {
+        Ok(connected) => return Ok(connected),
+        Err(error) => error,
+    };
+    if target.config.get_ssl_mode() != SslMode::Prefer || !tls_may_be_why(&error) {
+        return Err(error);
+    }
+    let mut plain = target.config.clone();
+    plain.ssl_mode(SslMode::Disable);
+    plain.connect(target.tls.clone()).await.or(Err(error))
 }
 
 fn wait<T>(

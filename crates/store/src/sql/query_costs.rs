@@ -5,7 +5,7 @@ use std::time::Duration;
 use subagent_protocol::{Outgoing, Route, Status};
 
 use super::connection::{Result, Sql};
-use super::{admission, claim, commit, prune, queries, workers};
+use super::{admission, claim, commit, prune, queries, stop, workers};
 use crate::*;
 
 pub(crate) type Call = Box<dyn Fn(&mut dyn Sql) -> Result<()> + Send>;
@@ -76,9 +76,10 @@ fn calls(round: usize) -> Vec<(&'static str, Call)> {
         run: Some(run.id().clone()),
         ..NewMessage::new(session.key.clone(), "left".into())
     };
-    let stop = StopOrder::new(session.key.clone(), "stop".into());
+    let order = StopOrder::new(session.key.clone(), "stop".into());
     let mut end = RunEnd { archive_after_ms: Some(0), ..RunEnd::default() };
-    (end.result.run_id, end.result.status) = (run.id().clone(), Status::Success);
+    end.result.run_id = run.id().clone();
+    end.result.status = Status::Success;
     let ending = Commit {
         seen: 2,
         consumed: vec![1, 2],
@@ -102,7 +103,7 @@ fn calls(round: usize) -> Vec<(&'static str, Call)> {
         ("claim", claim_as("dead")),
         ("heartbeat", call(|sql| workers::heartbeat(sql, "worker", Duration::from_secs(600)))),
         ("post", call(move |sql| admission::post(sql, &steer))),
-        ("stop", call(move |sql| admission::stop(sql, &stop))),
+        ("stop", call(move |sql| stop::stop(sql, &order))),
         ("claim a stopping run", claim_as("worker")),
         ("abandon", call(move |sql| workers::abandon(sql, &key, 3, Duration::ZERO))),
         (
