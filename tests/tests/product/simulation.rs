@@ -2,7 +2,7 @@
 //!
 //! A seed fixes the tree, each model's replies, the host's steers and kills, and which store calls fail. It does not
 //! fix how threads interleave, so a replay repeats the seed: `SUBAGENT_SEED=7 cargo test -p subagent-tests simulation`.
-//! `SUBAGENT_SEEDS` sets the number of rounds.
+//! `SUBAGENT_SEEDS` sets the number of rounds, and `SUBAGENT_TEST_SEED` chooses another series of them.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -247,8 +247,12 @@ impl Drop for SayOnPanic {
 
 fn run_seeds(faulty: bool) {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
-    let (replay, rounds) = (number("SUBAGENT_SEED"), number("SUBAGENT_SEEDS").unwrap_or(40));
-    let seeds = parking_lot::Mutex::new((0..rounds).map(|round| replay.unwrap_or(round)));
+    let replay = number("SUBAGENT_SEED");
+    let rounds = number("SUBAGENT_SEEDS").unwrap_or(40);
+    // Far apart, so that two series share no round.
+    let first = subagent_testkit::test_seed().wrapping_mul(1_000_000);
+    let seed_of = |round| replay.unwrap_or(first.wrapping_add(round));
+    let seeds = parking_lot::Mutex::new((0..rounds).map(seed_of));
     // Much of a round is spent waiting for timers, so several go at once.
     let lane = || {
         let threads = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
