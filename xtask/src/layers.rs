@@ -38,7 +38,7 @@ const LAYERS: &[&[&str]] = &[
     &["subagent"],
     &["cli"],
     &["testkit"],
-    &["tests", "lab", "xtask"],
+    &["tests", "compatibility", "lab", "xtask"],
 ];
 
 /// Something that a crate must not know, and the packages that would teach it.
