@@ -6,7 +6,6 @@ use std::ops::Range;
 
 use crate::shapes::credential_spans;
 
-const MASK: &str = "[redacted]";
 const SHORTEST: usize = 6;
 /// What people set where a local server wants a key but checks none.
 const PLACEHOLDERS: [&str; 5] = ["ollama", "lm-studio", "lmstudio", "not-needed", "unused"];
@@ -16,6 +15,9 @@ const PLACEHOLDERS: [&str; 5] = ["ollama", "lm-studio", "lmstudio", "not-needed"
 pub struct Secrets(Vec<String>);
 
 impl Secrets {
+    /// What takes the place of a secret.
+    pub const MASK: &str = "[redacted]";
+
     /// Holds `secrets`, trimmed, both as they are and as a JSON string would spell them.
     ///
     /// Values under six bytes and placeholder keys such as `ollama` are ignored, since masking
@@ -67,7 +69,7 @@ fn redact(text: &str, mut spans: Vec<Range<usize>>) -> Cow<'_, str> {
     let mut done = 0;
     for span in spans {
         if span.start >= done {
-            masked.extend([&text[done..span.start], MASK]);
+            masked.extend([&text[done..span.start], Secrets::MASK]);
         }
         done = done.max(span.end);
     }

@@ -6,6 +6,7 @@ mod commit;
 mod ending;
 mod model_call;
 mod next;
+mod secrets;
 mod state;
 #[cfg(test)]
 mod tests;

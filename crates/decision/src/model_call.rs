@@ -1,13 +1,10 @@
 //! One request to a model: what must hold before it is sent, and what comes of a failure.
 
-use std::borrow::Cow;
 use std::time::Duration;
 
 use subagent_announce::sanitise;
 use subagent_prompt::{ActiveChild, active_subagents};
-use subagent_protocol::{
-    Account, ModelError, ModelInfo, ModelReply, Part, Reason, Spent, Status, Usage,
-};
+use subagent_protocol::{Account, ModelError, ModelInfo, ModelReply, Reason, Spent, Status, Usage};
 use subagent_session::{Attempts, Ending, Entry, Recovery, Source, spread};
 use subagent_store::{RunKind, RunRecord};
 
@@ -128,18 +125,8 @@ impl State {
         for warning in std::mem::take(&mut reply.warnings) {
             self.append_all(self.session.warning(warning));
         }
-        let secrets = &self.worker.secrets;
-        for part in &mut reply.message.parts {
-            let text = match part {
-                Part::Text(text) => text,
-                Part::ToolCall(call) => &mut call.arguments,
-                _ => continue,
-            };
-            if let Cow::Owned(masked) = secrets.mask(text) {
-                *text = masked;
-            }
-        }
-        let is_blank = sanitise(&reply.message.text(), secrets).is_empty();
+        let masked_calls = self.mask_reply(&mut reply.message);
+        let is_blank = sanitise(&reply.message.text(), &self.worker.secrets).is_empty();
         let prices = self.model().and_then(|model| model.prices);
         let entry = self.session.reply_entry(reply, prices, self.tool_tokens(), is_blank);
         let usage = match &entry {
@@ -147,6 +134,7 @@ impl State {
             _ => Usage::default(),
         };
         self.append(entry);
+        self.mark_masked_calls(&masked_calls);
         usage
     }
 

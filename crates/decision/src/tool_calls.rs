@@ -113,6 +113,7 @@ impl State {
         let Some(tool) = self.offered().find(|tool| tool.spec.name == *name) else {
             return Err(self.not_offered(name));
         };
+        self.check_text(open)?;
         let text = match open.call.arguments.trim() {
             "" => "{}",
             text => text,
@@ -220,16 +221,13 @@ impl State {
 
     /// Records the result of the call that is due. A plain tool's is cut to `limit` bytes.
     pub fn call_answered(&mut self, call: &Call, mut result: ToolResult, limit: usize) {
-        // A session tool pages by itself, and a cut would break its JSON.
-        let limit = if call.kind == ToolKind::Session { usize::MAX } else { limit };
-        // Masking comes before the cut, which could leave half a secret.
-        let masked = self.worker.secrets.mask(&result.content);
-        let (shown, rest) = masked.split_at(masked.floor_char_boundary(limit));
-        let mut content = neutralise(shown).into_owned();
-        if !rest.is_empty() {
-            content += &format!("\n[cut: {} more bytes; ask for a smaller part]", rest.len());
-        }
-        result.content = content;
+        result.content = match call.kind {
+            ToolKind::Plain => self.shown_output(&result.content, limit),
+            // A session tool pages by itself, and a cut or a note would break its JSON.
+            ToolKind::Session => {
+                neutralise(&self.worker.secrets.mask(&result.content)).into_owned()
+            }
+        };
         result.call_id.clone_from(&call.id);
         self.append(Entry::Result(result));
     }

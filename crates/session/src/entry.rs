@@ -53,6 +53,8 @@ pub enum Entry {
     Allow,
     /// The host let the open call at this [position](crate::OpenCall::position) go ahead, and is not asked again.
     Cleared(usize),
+    /// A credential was masked in the open call at this [position](crate::OpenCall::position), so it must never run.
+    Masked(usize),
     /// The first open call is about to start, and must never start again.
     Intent,
     /// The result of the first open call.

@@ -61,6 +61,8 @@ pub struct OpenCall {
     pub approval: Approval,
     /// Whether the journal says that the host has let it go ahead.
     pub cleared: bool,
+    /// Whether a credential was masked in its arguments, which are then not what the model wrote.
+    pub masked: bool,
 }
 
 /// Where a call's approval stands.
@@ -143,6 +145,7 @@ impl Run {
                 started: false,
                 approval: Approval::NotAsked,
                 cleared: false,
+                masked: false,
             });
             self.steps.push(Step::new(&call.name, step_title(call)));
         }
@@ -172,6 +175,11 @@ impl Run {
             (Entry::Ask, Some(first)) => first.approval = Approval::Pending,
             (Entry::Allow, Some(first)) => first.approval = Approval::Allowed,
             (Entry::Intent, Some(first)) => first.started = true,
+            (Entry::Masked(position), _) => {
+                for open in &mut self.open_calls {
+                    open.masked |= open.position == position;
+                }
+            }
             (Entry::Cleared(position), _) => {
                 for open in &mut self.open_calls {
                     open.cleared |= open.position == position;

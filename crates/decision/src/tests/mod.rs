@@ -2,6 +2,7 @@
 
 mod cases;
 mod properties;
+mod text;
 
 use std::sync::Arc;
 
