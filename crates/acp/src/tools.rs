@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::Value;
 use subagent_plan::BRIDGE_SET;
-use subagent_protocol::{
-    Arguments, BoxFuture, Effect, RunId, Tool, ToolContext, ToolError, ToolSpec,
-};
+use subagent_protocol::{BoxFuture, Effect, RunId, Tool, ToolContext, ToolError, ToolSpec};
+use subagent_typed_tool::{NonBlank, parameters, read_arguments};
 
 use crate::Harnesses;
 use crate::activity::Verdict;
@@ -35,17 +36,36 @@ impl Links {
     }
 }
 
+#[derive(Deserialize, JsonSchema)]
+struct StartArguments {
+    /// The harness's id.
+    harness: NonBlank,
+    /// The harness's own id of a session to go on with.
+    resume: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct PromptArguments {
+    text: NonBlank,
+}
+
 pub(crate) fn all(harnesses: &Harnesses) -> Vec<Arc<dyn Tool>> {
     let tools = [
-        (START, "Start the harness, and open its session.", Effect::Idempotent),
-        (PROMPT, "Give the harness a message.", Effect::Once),
-        (STEP, "Record a tool call of the harness's own.", Effect::Idempotent),
-        (PERMIT, "Let the harness make a tool call.", Effect::Idempotent),
+        (
+            START,
+            "Start the harness, and open its session.",
+            Effect::Idempotent,
+            parameters::<StartArguments>(),
+        ),
+        (PROMPT, "Give the harness a message.", Effect::Once, parameters::<PromptArguments>()),
+        // The arguments of these two are for people to read, in the journal and in an approval.
+        (STEP, "Record a tool call of the harness's own.", Effect::Idempotent, parameters::<()>()),
+        (PERMIT, "Let the harness make a tool call.", Effect::Idempotent, parameters::<()>()),
     ];
-    let tool = |(name, description, effect)| {
+    let tool = |(name, description, effect, schema)| {
         // Each wait has the harness's own limit, with a message that names it.
         let spec = ToolSpec::new(name, description).timeout(Duration::MAX);
-        let spec = spec.set(BRIDGE_SET).effect(effect);
+        let spec = spec.set(BRIDGE_SET).effect(effect).parameters(schema);
         Arc::new(BridgeTool { spec, harnesses: harnesses.clone() }) as Arc<dyn Tool>
     };
     tools.map(tool).into()
@@ -58,19 +78,21 @@ struct BridgeTool {
 
 impl BridgeTool {
     async fn run(&self, context: &ToolContext, arguments: &Value) -> Result<String, ToolError> {
-        let arguments = Arguments::new(arguments)?;
         let outcome = match (self.spec.name.as_str(), self.harnesses.links.get(&context.run_id)) {
             (START, _) => {
-                let (id, resume) = (arguments.required_text("harness")?, arguments.text("resume")?);
-                self.start(context, id, resume).await
+                let StartArguments { harness, resume } = read_arguments(arguments)?;
+                self.start(context, &harness, resume.as_deref()).await
             }
             (PROMPT, None) => Err(NOT_SENT.into()),
             (_, None) => Err(GONE.into()),
-            (PROMPT, Some(link)) => match link.prompt(arguments.required_text("text")?).await {
-                Ok(said) if said.trim().is_empty() => Ok("Sent.".into()),
-                Ok(said) => Ok(format!("Sent. Before that, it had said: {said}")),
-                Err(fault) => Err(link.explain(fault).await),
-            },
+            (PROMPT, Some(link)) => {
+                let PromptArguments { text } = read_arguments(arguments)?;
+                match link.prompt(&text).await {
+                    Ok(said) if said.trim().is_empty() => Ok("Sent.".into()),
+                    Ok(said) => Ok(format!("Sent. Before that, it had said: {said}")),
+                    Err(fault) => Err(link.explain(fault).await),
+                }
+            }
             (PERMIT, Some(link)) if link.decide(Verdict::Allow) => Ok("Allowed.".into()),
             (PERMIT, _) => Err("The harness has no way to be allowed this one call alone.".into()),
             (_, Some(link)) => link.outcome().await,

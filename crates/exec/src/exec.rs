@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
-use subagent_protocol::{
-    ArgumentError, Arguments, BoxFuture, RunId, Tool, ToolContext, ToolError, ToolSpec,
-};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+use subagent_protocol::{ArgumentError, BoxFuture, RunId, Tool, ToolContext, ToolError, ToolSpec};
+use subagent_typed_tool::{NonBlank, parameters, read_arguments};
 
 use crate::job::{Job, State};
 use crate::note::{budget, with_note};
@@ -27,9 +28,15 @@ pub(crate) struct ExecTool {
     shell: Shell,
 }
 
-struct Request<'a> {
-    command: &'a str,
-    timeout: Option<Duration>,
+#[derive(Deserialize, JsonSchema)]
+struct ExecArguments {
+    command: NonBlank,
+    #[schemars(description = format!(
+        "Seconds until it is killed, up to {MAX_SECONDS}. Default: {DEFAULT_SECONDS}, or none in the background."
+    ))]
+    timeout: Option<u64>,
+    /// Return a process id at once.
+    #[serde(default)]
     background: bool,
 }
 
@@ -38,27 +45,18 @@ struct StopOnDrop<'a>(Option<&'a Job>);
 
 impl ExecTool {
     pub(crate) fn new(shell: Shell) -> Self {
-        let timeout = format!(
-            "Seconds until it is killed, up to {MAX_SECONDS}. Default: {DEFAULT_SECONDS}, or none in the background."
-        );
-        let parameters = json!({
-            "type": "object",
-            "properties": {
-                "command": {"type": "string"},
-                "timeout": {"type": "integer", "description": timeout},
-                "background": {"type": "boolean", "description": "Return a process id at once."},
-            },
-            "required": ["command"],
-        });
         let spec = ToolSpec::new("exec", DESCRIPTION)
-            .parameters(parameters)
+            .parameters(parameters::<ExecArguments>())
             .set("runtime")
             .timeout(Duration::from_secs(MAX_SECONDS + 60));
         Self { spec, shell }
     }
 
     async fn run(&self, context: ToolContext, arguments: Value) -> Result<String, ToolError> {
-        let Request { command, timeout, background } = Request::read(&arguments)?;
+        let arguments: ExecArguments = read_arguments(&arguments)?;
+        let command = arguments.checked_command()?;
+        let timeout = arguments.time_limit()?;
+        let background = arguments.background;
         if context.cancellation.is_cancelled() {
             return Err(ToolError::new("cancelled"));
         }
@@ -127,10 +125,9 @@ fn excerpt(job: &Job, budget: usize) -> (String, bool) {
     )
 }
 
-impl<'a> Request<'a> {
-    fn read(arguments: &'a Value) -> Result<Self, ArgumentError> {
-        let arguments = Arguments::new(arguments)?;
-        let command = arguments.required_text("command")?;
+impl ExecArguments {
+    fn checked_command(&self) -> Result<&str, ArgumentError> {
+        let command = &*self.command;
         if command.len() > MAX_COMMAND_BYTES {
             let problem = "is over the limit of 100 KiB; write a script to a file and run that";
             return Err(ArgumentError::new("command", problem));
@@ -138,14 +135,20 @@ impl<'a> Request<'a> {
         if command.contains('\0') {
             return Err(ArgumentError::new("command", "must not hold a NUL character"));
         }
-        let seconds = arguments.number("timeout")?.filter(|seconds| *seconds > 0);
-        if seconds.is_some_and(|seconds| seconds > MAX_SECONDS) {
-            let problem = format!("is in seconds, and the limit is {MAX_SECONDS}");
-            return Err(ArgumentError::new("timeout", problem));
+        Ok(command)
+    }
+
+    /// A `timeout` of 0 is a placeholder.
+    fn time_limit(&self) -> Result<Option<Duration>, ArgumentError> {
+        match self.timeout.unwrap_or(0) {
+            0 if self.background => Ok(None),
+            0 => Ok(Some(Duration::from_secs(DEFAULT_SECONDS))),
+            seconds @ 1..=MAX_SECONDS => Ok(Some(Duration::from_secs(seconds))),
+            _ => {
+                let problem = format!("is in seconds, and the limit is {MAX_SECONDS}");
+                Err(ArgumentError::new("timeout", problem))
+            }
         }
-        let background = arguments.flag("background")?.unwrap_or(false);
-        let timeout = seconds.or((!background).then_some(DEFAULT_SECONDS)).map(Duration::from_secs);
-        Ok(Self { command, timeout, background })
     }
 }
 

@@ -4,10 +4,11 @@ use std::io::{ErrorKind, Write};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
-use subagent_protocol::{
-    ArgumentError, Arguments, BoxFuture, RunId, Tool, ToolContext, ToolError, ToolSpec,
-};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+use subagent_protocol::{ArgumentError, BoxFuture, RunId, Tool, ToolContext, ToolError, ToolSpec};
+use subagent_typed_tool::{NonBlank, parameters, read_arguments};
 
 use crate::Shell;
 use crate::job::{Job, State};
@@ -25,59 +26,69 @@ pub(crate) struct ProcessTool {
     shell: Shell,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Deserialize, JsonSchema)]
+#[serde(tag = "action", rename_all = "lowercase")]
 enum Action {
     List,
-    Poll,
-    Log,
-    Write,
-    Kill,
+    Poll {
+        /// As given by exec, such as p1.
+        id: NonBlank,
+        #[schemars(description = format!("For poll: seconds to wait for the exit, up to {MAX_WAIT_SECONDS}."))]
+        #[serde(default)]
+        timeout: u64,
+    },
+    Log {
+        id: NonBlank,
+        /// For log: the first byte.
+        #[serde(default)]
+        offset: u64,
+    },
+    Write {
+        id: NonBlank,
+        /// For write. No newline is added.
+        #[serde(default)]
+        data: String,
+        /// For write: close the input afterwards.
+        #[serde(default)]
+        eof: bool,
+    },
+    Kill {
+        id: NonBlank,
+    },
 }
 
 impl ProcessTool {
     pub(crate) fn new(shell: Shell) -> Self {
-        let wait = format!("For poll: seconds to wait for the exit, up to {MAX_WAIT_SECONDS}.");
-        let parameters = json!({
-            "type": "object",
-            "properties": {
-                "action": {"type": "string", "enum": ["list", "poll", "log", "write", "kill"]},
-                "id": {"type": "string", "description": "As given by exec, such as p1."},
-                "timeout": {"type": "integer", "description": wait},
-                "offset": {"type": "integer", "description": "For log: the first byte."},
-                "data": {"type": "string", "description": "For write. No newline is added."},
-                "eof": {"type": "boolean", "description": "For write: close the input afterwards."},
-            },
-            "required": ["action"],
-        });
         let spec = ToolSpec::new("process", DESCRIPTION)
-            .parameters(parameters)
+            .parameters(parameters::<Action>())
             .set("runtime")
             .timeout(Duration::from_secs(MAX_WAIT_SECONDS + 60));
         Self { spec, shell }
     }
 
     async fn run(&self, context: &ToolContext, arguments: &Value) -> Result<String, ToolError> {
-        let arguments = Arguments::new(arguments)?;
-        let job = || self.find(context, arguments);
-        match action(arguments)? {
+        match read_arguments(arguments)? {
             Action::List => Ok(list(&self.shell.0.runs.jobs(&context.run_id), budget(context))),
-            Action::Poll => {
-                let job = job()?;
-                let seconds = arguments.number("timeout")?.unwrap_or(0).min(MAX_WAIT_SECONDS);
+            Action::Poll { id, timeout } => {
+                let job = self.find(context, &id)?;
+                let seconds = timeout.min(MAX_WAIT_SECONDS);
                 let ended = job.wait_for(State::has_ended);
                 // A process that still runs is reported as such.
                 let _ = tokio::time::timeout(Duration::from_secs(seconds), ended).await;
                 Ok(page(&job, &mut job.polled.lock(), budget(context), |_| "poll again".into()))
             }
-            Action::Log => {
-                let offset = arguments.number("offset")?.unwrap_or(0);
+            Action::Log { id, offset } => {
+                let job = self.find(context, &id)?;
                 let mut offset = usize::try_from(offset).unwrap_or(usize::MAX);
                 let more = |next| format!("call again with offset={next}");
-                Ok(page(&*job()?, &mut offset, budget(context), more))
+                Ok(page(&job, &mut offset, budget(context), more))
             }
-            Action::Write => write(&*job()?, arguments).await,
-            Action::Kill => {
-                let job = job()?;
+            Action::Write { id, data, eof } => {
+                let job = self.find(context, &id)?;
+                write(&job, data.as_bytes(), eof).await
+            }
+            Action::Kill { id } => {
+                let job = self.find(context, &id)?;
                 job.stop();
                 job.wait_for(State::has_ended).await;
                 Ok(format!("{}: {}", job.id, job.state()))
@@ -85,27 +96,12 @@ impl ProcessTool {
         }
     }
 
-    fn find(
-        &self,
-        context: &ToolContext,
-        arguments: Arguments<'_>,
-    ) -> Result<Arc<Job>, ArgumentError> {
-        let id = arguments.required_text("id")?.trim();
+    fn find(&self, context: &ToolContext, id: &str) -> Result<Arc<Job>, ArgumentError> {
+        let id = id.trim();
         let mut jobs = self.shell.0.runs.jobs(&context.run_id).into_iter();
         jobs.find(|job| job.id.eq_ignore_ascii_case(id)).ok_or_else(|| {
             ArgumentError::new("id", "this run has no such process; the action `list` shows them")
         })
-    }
-}
-
-fn action(arguments: Arguments<'_>) -> Result<Action, ArgumentError> {
-    match arguments.required_text("action")?.trim().to_ascii_lowercase().as_str() {
-        "list" => Ok(Action::List),
-        "poll" => Ok(Action::Poll),
-        "log" => Ok(Action::Log),
-        "write" => Ok(Action::Write),
-        "kill" => Ok(Action::Kill),
-        _ => Err(ArgumentError::new("action", "must be list, poll, log, write or kill")),
     }
 }
 
@@ -139,9 +135,7 @@ fn page(job: &Job, offset: &mut usize, budget: usize, more: fn(usize) -> String)
     }
 }
 
-async fn write(job: &Job, arguments: Arguments<'_>) -> Result<String, ToolError> {
-    let data = arguments.text("data")?.unwrap_or_default().as_bytes();
-    let eof = arguments.flag("eof")?.unwrap_or(false);
+async fn write(job: &Job, data: &[u8], eof: bool) -> Result<String, ToolError> {
     if data.is_empty() && !eof {
         return Err(ArgumentError::new("data", "is required, unless `eof` is true").into());
     }
@@ -194,11 +188,9 @@ impl Tool for ProcessTool {
 
     /// Input to an unsandboxed shell is a command like any other.
     fn needs_approval(&self, context: &ToolContext, arguments: &Value) -> bool {
+        let Ok(Action::Write { id, .. }) = read_arguments(arguments) else { return false };
         self.shell.asks_outside_sandbox(context)
-            && Arguments::new(arguments).is_ok_and(|arguments| {
-                action(arguments) == Ok(Action::Write)
-                    && self.find(context, arguments).is_ok_and(|job| !job.sandboxed)
-            })
+            && self.find(context, &id).is_ok_and(|job| !job.sandboxed)
     }
 
     fn holds(&self, run: &RunId) -> bool {

@@ -1,6 +1,9 @@
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
+use serde::Deserialize;
 use subagent_protocol::{ArgumentError, ToolError};
+use subagent_typed_tool::NonBlank;
 
 use crate::files::{FILE_LIMIT, tidy};
 use crate::library::Call;
@@ -8,10 +11,17 @@ use crate::library::Call;
 /// Room for the line that names the next page.
 pub(crate) const FOOTER: usize = 64;
 
-pub(crate) fn run(call: Call<'_>) -> Result<String, ToolError> {
-    let wanted = tidy(call.workspace, call.arguments.required_text("path")?);
-    let position = |field| call.arguments.number(field).map(|number| number.unwrap_or(1).max(1));
-    let (line, column) = (position("offset")?, position("column")?);
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct GetArguments {
+    path: NonBlank,
+    offset: Option<u64>,
+    column: Option<u64>,
+}
+
+pub(crate) fn run(call: Call<'_>, arguments: GetArguments) -> Result<String, ToolError> {
+    let wanted = tidy(call.workspace, &arguments.path);
+    let line = arguments.offset.unwrap_or(1).max(1);
+    let column = arguments.column.unwrap_or(1).max(1);
     // Only listed files are read, so the tool never serves as a general `read`.
     let files: Vec<_> = call.files.flatten().collect();
     let path = choose(&files, &wanted).ok_or_else(|| {

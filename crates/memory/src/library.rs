@@ -1,8 +1,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use serde_json::{Value, json};
-use subagent_protocol::{Arguments, Effect, Tool, ToolContext, ToolError, ToolSpec, tool_fn};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use subagent_protocol::{Effect, Tool, ToolContext, ToolError};
+use subagent_typed_tool::tool_with_context;
 use subagent_workspace::{Guard, Workspace};
 
 use crate::files::Files;
@@ -23,10 +25,9 @@ pub(crate) struct Call<'a> {
     pub(crate) workspace: &'a Workspace,
     pub(crate) files: Files<'a>,
     pub(crate) context: &'a ToolContext,
-    pub(crate) arguments: Arguments<'a>,
 }
 
-type Action = fn(Call<'_>) -> Result<String, ToolError>;
+type Action<A> = fn(Call<'_>, A) -> Result<String, ToolError>;
 
 impl Library {
     /// `memory_search` and `memory_get`, in the set `memory`, over `MEMORY.md` and `memory/`.
@@ -63,36 +64,37 @@ impl Library {
     /// The search tool and the get tool. Their calls need a Tokio runtime.
     pub fn tools(&self) -> Vec<Arc<dyn Tool>> {
         let Self { set, subject, .. } = self;
-        let (text, number) = (json!({"type": "string"}), json!({"type": "integer"}));
-        let search = ToolSpec::new(format!("{set}_search"), format!("Search {subject}."))
-            .parameters(schema("query", json!({"query": text, "offset": number})));
-        let get = ToolSpec::new(format!("{set}_get"), format!("Read a file of {subject}."))
-            .parameters(schema("path", json!({"path": text, "offset": number, "column": number})));
-        vec![self.tool(search, search::run), self.tool(get, get::run)]
+        vec![
+            self.tool(format!("{set}_search"), format!("Search {subject}."), search::run),
+            self.tool(format!("{set}_get"), format!("Read a file of {subject}."), get::run),
+        ]
     }
 
-    fn tool(&self, spec: ToolSpec, action: Action) -> Arc<dyn Tool> {
+    fn tool<A>(&self, name: String, description: String, action: Action<A>) -> Arc<dyn Tool>
+    where
+        A: DeserializeOwned + JsonSchema + Send + 'static,
+    {
         let library = self.clone();
-        Arc::new(tool_fn(spec.set(self.set).effect(Effect::Read), move |context, arguments| {
-            let library = library.clone();
-            let work = move || library.run(action, &context, &arguments);
-            async { tokio::task::spawn_blocking(work).await.map_err(ToolError::new)? }
-        }))
+        let tool = tool_with_context(
+            name,
+            description,
+            async move |context: ToolContext, arguments: A| {
+                let library = library.clone();
+                let work = move || library.run(action, &context, arguments);
+                Ok(tokio::task::spawn_blocking(work).await??)
+            },
+        );
+        Arc::new(tool.set(self.set).effect(Effect::Read))
     }
 
-    fn run(
+    fn run<A>(
         &self,
-        action: Action,
+        action: Action<A>,
         context: &ToolContext,
-        arguments: &Value,
+        arguments: A,
     ) -> Result<String, ToolError> {
-        let arguments = Arguments::new(arguments)?;
         let workspace = &self.guard.open(&context.workspace).map_err(ToolError::new)?;
         let files = Files::new(workspace, &self.paths);
-        action(Call { set: self.set, workspace, files, context, arguments })
+        action(Call { set: self.set, workspace, files, context }, arguments)
     }
-}
-
-fn schema(required: &str, properties: Value) -> Value {
-    json!({"type": "object", "properties": properties, "required": [required]})
 }

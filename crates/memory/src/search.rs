@@ -1,4 +1,7 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
 use subagent_protocol::{ArgumentError, ToolError};
+use subagent_typed_tool::NonBlank;
 
 use crate::files::FILE_LIMIT;
 use crate::get::FOOTER;
@@ -10,13 +13,19 @@ const HITS_PER_PAGE: usize = 8;
 const TERM_LIMIT: usize = 256;
 const NAMED_PROBLEMS: usize = 3;
 
-pub(crate) fn run(call: Call<'_>) -> Result<String, ToolError> {
-    let query = Query::new(call.arguments.required_text("query")?);
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct SearchArguments {
+    query: NonBlank,
+    #[serde(default)]
+    offset: u64,
+}
+
+pub(crate) fn run(call: Call<'_>, arguments: SearchArguments) -> Result<String, ToolError> {
+    let query = Query::new(&arguments.query);
     if !(1..=TERM_LIMIT).contains(&query.len()) {
         let problem = format!("must hold from 1 to {TERM_LIMIT} different words");
         return Err(ArgumentError::new("query", problem).into());
     }
-    let offset = call.arguments.number("offset")?.unwrap_or(0);
     let (mut ranking, mut problems) = (Ranking::new(query), Vec::new());
     for file in call.files {
         if call.context.cancellation.is_cancelled() {
@@ -33,7 +42,7 @@ pub(crate) fn run(call: Call<'_>) -> Result<String, ToolError> {
     let unnamed = problems.len().saturating_sub(NAMED_PROBLEMS);
     problems.truncate(NAMED_PROBLEMS);
     problems.extend((unnamed > 0).then(|| format!("[Not searched: {unnamed} more]\n")));
-    let offset = usize::try_from(offset).unwrap_or(usize::MAX);
+    let offset = usize::try_from(arguments.offset).unwrap_or(usize::MAX);
     Ok(page(problems.concat(), &ranking.finish(), offset, call.context.output_limit))
 }
 

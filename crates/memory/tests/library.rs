@@ -129,3 +129,18 @@ fn a_set_is_empty_without_a_text_file() {
     assert!(!shelf.1.has_content(shelf.0.path()));
     assert!(Library::docs(Guard::default()).has_content(shelf.0.path()));
 }
+
+/// A small model reads them, and even their order can tip it.
+#[test]
+fn the_schemas_hold_only_names_and_types() {
+    let (text, number) = (json!({"type": "string"}), json!({"type": "integer"}));
+    let search = json!({"query": text, "offset": number});
+    let get = json!({"path": text, "offset": number, "column": number});
+    let expected = json!([
+        {"type": "object", "properties": search, "required": ["query"]},
+        {"type": "object", "properties": get, "required": ["path"]},
+    ]);
+    let tools = Library::memory(Guard::default()).tools();
+    let schemas = Value::from_iter(tools.iter().map(|tool| tool.spec().parameters.clone()));
+    assert_eq!(schemas.to_string(), expected.to_string());
+}

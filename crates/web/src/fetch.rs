@@ -2,9 +2,12 @@ use std::time::{Duration, Instant};
 
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION};
 use reqwest::{Response, Url};
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
 use subagent_address_guard::{AddressGuard, Refusal};
-use subagent_protocol::{Arguments, BoxFuture, Effect, Tool, ToolContext, ToolError, ToolSpec};
+use subagent_protocol::{BoxFuture, Effect, Tool, ToolContext, ToolError, ToolSpec};
+use subagent_typed_tool::{NonBlank, parameters, read_arguments};
 
 use crate::text::{self, Format, clip};
 use crate::transport::{DEFAULT_TIMEOUT, Transport, read_text, within};
@@ -23,12 +26,18 @@ pub struct WebFetch {
     transport: Transport,
 }
 
+#[derive(Deserialize, JsonSchema)]
+struct FetchArguments {
+    url: NonBlank,
+    #[serde(default)]
+    offset: u64,
+}
+
 impl WebFetch {
     /// Fetches what `guard` admits.
     pub fn new(guard: AddressGuard) -> Self {
-        let properties = json!({"url": {"type": "string"}, "offset": {"type": "integer"}});
         let spec = ToolSpec::new("web_fetch", "Fetch a web page as text.")
-            .parameters(json!({"type": "object", "properties": properties, "required": ["url"]}))
+            .parameters(parameters::<FetchArguments>())
             .set("web")
             .effect(Effect::Read);
         Self { spec, guard, timeout: DEFAULT_TIMEOUT, transport: Transport::default() }
@@ -102,9 +111,8 @@ impl Tool for WebFetch {
         arguments: Value,
     ) -> BoxFuture<'_, Result<String, ToolError>> {
         Box::pin(async move {
-            let arguments = Arguments::new(&arguments)?;
-            let offset = arguments.number("offset")?.unwrap_or(0);
-            let url = Url::parse(arguments.required_text("url")?)
+            let FetchArguments { url, offset } = read_arguments(&arguments)?;
+            let url = Url::parse(&url)
                 .map_err(|error| ToolError::new(Refusal::Malformed(error.to_string())))?;
             let text = within(self.timeout, self.fetch(url)).await?;
             Ok(text::page(&text, offset, context.output_limit)?)

@@ -1,8 +1,11 @@
 use reqwest::header::{ACCEPT, HeaderMap, HeaderValue};
 use reqwest::{StatusCode, Url};
+use schemars::JsonSchema;
 use secrecy::{ExposeSecret, SecretString};
-use serde_json::{Value, json};
-use subagent_protocol::{Arguments, BoxFuture, Effect, Tool, ToolContext, ToolError, ToolSpec};
+use serde::Deserialize;
+use serde_json::Value;
+use subagent_protocol::{BoxFuture, Effect, Tool, ToolContext, ToolError, ToolSpec};
+use subagent_typed_tool::{NonBlank, parameters, read_arguments};
 
 use crate::text::clip;
 use crate::transport::{DEFAULT_TIMEOUT, Transport, read_text, within};
@@ -34,6 +37,11 @@ enum Engine {
     Brave,
 }
 
+#[derive(Deserialize, JsonSchema)]
+struct SearchArguments {
+    query: NonBlank,
+}
+
 impl WebSearch {
     /// Where Brave's API is.
     pub const BRAVE_URL: &str = "https://api.search.brave.com";
@@ -58,9 +66,8 @@ impl WebSearch {
     fn new(engine: Engine, base_url: &str) -> Result<Self, SearchSetupError> {
         let base_url = Url::parse(base_url).ok();
         let base_url = base_url.filter(|url| matches!(url.scheme(), "http" | "https"));
-        let properties = json!({"query": {"type": "string"}});
         let spec = ToolSpec::new("web_search", "Search the web. Gives titles, URLs and excerpts.")
-            .parameters(json!({"type": "object", "properties": properties, "required": ["query"]}))
+            .parameters(parameters::<SearchArguments>())
             .set("web")
             .effect(Effect::Read);
         let base_url = base_url.ok_or(SearchSetupError)?;
@@ -168,8 +175,8 @@ impl Tool for WebSearch {
         arguments: Value,
     ) -> BoxFuture<'_, Result<String, ToolError>> {
         Box::pin(async move {
-            let query = Arguments::new(&arguments)?.required_text("query")?;
-            within(DEFAULT_TIMEOUT, self.search(query, context.output_limit)).await
+            let SearchArguments { query } = read_arguments(&arguments)?;
+            within(DEFAULT_TIMEOUT, self.search(&query, context.output_limit)).await
         })
     }
 }

@@ -139,3 +139,26 @@ fn the_environment_holds_only_what_is_allowed() {
         assert!(shown.contains("PASSED_ON=yes") && !shown.contains("made-up-secret"), "{shown}");
     }
 }
+
+/// A small model reads them, and even their order can tip it.
+#[test]
+fn the_schemas_are_flat_and_name_their_limits() {
+    let timeout =
+        "Seconds until it is killed, up to 3600. Default: 120, or none in the background.";
+    let exec = json!({"type": "object", "properties": {
+        "command": {"type": "string"},
+        "timeout": {"type": "integer", "description": timeout},
+        "background": {"type": "boolean", "description": "Return a process id at once."},
+    }, "required": ["command"]});
+    let process = json!({"type": "object", "properties": {
+        "action": {"type": "string", "enum": ["list", "poll", "log", "write", "kill"]},
+        "id": {"type": "string", "description": "As given by exec, such as p1."},
+        "timeout": {"type": "integer", "description": "For poll: seconds to wait for the exit, up to 600."},
+        "offset": {"type": "integer", "description": "For log: the first byte."},
+        "data": {"type": "string", "description": "For write. No newline is added."},
+        "eof": {"type": "boolean", "description": "For write: close the input afterwards."},
+    }, "required": ["action"]});
+    let tools = Project::unsandboxed().shell.tools();
+    let schemas: Vec<_> = tools.iter().map(|tool| tool.spec().parameters.to_string()).collect();
+    assert_eq!(schemas, [exec.to_string(), process.to_string()]);
+}

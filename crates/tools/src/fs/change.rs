@@ -1,32 +1,49 @@
 //! `write` and `edit`.
 
-use subagent_protocol::{ArgumentError, Arguments, Effect, ToolError, ToolSpec};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use subagent_protocol::{ArgumentError, Effect, ToolError, ToolSpec};
+use subagent_typed_tool::NonBlank;
 
 use super::Call;
 
 const MAX_FILE_BYTES: usize = 16 << 20;
 
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct WriteArguments {
+    path: NonBlank,
+    content: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct EditArguments {
+    path: NonBlank,
+    old: String,
+    new: String,
+}
+
 pub(super) fn write_spec() -> ToolSpec {
     let description = "Create or overwrite a file. The path is relative.";
-    super::spec("write", description, &["path", "content"], &[]).effect(Effect::Idempotent)
+    ToolSpec::new("write", description).effect(Effect::Idempotent)
 }
 
 pub(super) fn edit_spec() -> ToolSpec {
     let description =
         "Replace old with new in a file. old must occur exactly once. The path is relative.";
-    super::spec("edit", description, &["path", "old", "new"], &[]).effect(Effect::Once)
+    ToolSpec::new("edit", description).effect(Effect::Once)
 }
 
-pub(super) fn write(call: &Call, arguments: Arguments<'_>) -> Result<String, ToolError> {
-    let path = arguments.required_text("path")?;
-    let content = bounded(arguments, "content")?;
+pub(super) fn write(call: &Call, arguments: WriteArguments) -> Result<String, ToolError> {
+    let path = &*arguments.path;
+    let content = bounded("content", &arguments.content)?;
     call.workspace.write(path, content.as_bytes()).map_err(ToolError::new)?;
     Ok(format!("Wrote {} bytes to {path}.", content.len()))
 }
 
-pub(super) fn edit(call: &Call, arguments: Arguments<'_>) -> Result<String, ToolError> {
-    let path = arguments.required_text("path")?;
-    let (old, new) = (bounded(arguments, "old")?, bounded(arguments, "new")?);
+pub(super) fn edit(call: &Call, arguments: EditArguments) -> Result<String, ToolError> {
+    let path = &*arguments.path;
+    let old = bounded("old", &arguments.old)?;
+    let new = bounded("new", &arguments.new)?;
     let edited = call.workspace.update(path, MAX_FILE_BYTES, |text| {
         call.check_cancelled()?;
         replace_once(text, old, new)
@@ -36,9 +53,11 @@ pub(super) fn edit(call: &Call, arguments: Arguments<'_>) -> Result<String, Tool
     Ok(format!("Edited {path}."))
 }
 
-fn bounded<'a>(arguments: Arguments<'a>, field: &str) -> Result<&'a str, ArgumentError> {
-    let text = Some(arguments.content(field)?).filter(|text| text.len() <= MAX_FILE_BYTES);
-    text.ok_or_else(|| ArgumentError::new(field, "is larger than the limit of 16 MiB"))
+fn bounded<'a>(field: &str, text: &'a str) -> Result<&'a str, ArgumentError> {
+    if text.len() > MAX_FILE_BYTES {
+        return Err(ArgumentError::new(field, "is larger than the limit of 16 MiB"));
+    }
+    Ok(text)
 }
 
 /// Matches without regard to line ends, gives `new` those of the line that it lands on, and keeps every other byte.

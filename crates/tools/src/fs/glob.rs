@@ -2,7 +2,10 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use globset::{GlobBuilder, GlobSet};
-use subagent_protocol::{ArgumentError, Arguments, ToolError, ToolSpec};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use subagent_protocol::{ArgumentError, Effect, ToolError, ToolSpec};
+use subagent_typed_tool::NonBlank;
 use subagent_workspace::Kind;
 
 use super::page::Page;
@@ -10,18 +13,26 @@ use super::{Call, position, walk};
 
 const MAX_PATTERN_BYTES: usize = 1024;
 
-pub(super) fn spec() -> ToolSpec {
-    let description = "Find files by name. The pattern is relative, like *.md or src/**/*.rs.";
-    super::spec("glob", description, &["pattern"], &[("offset", "integer")])
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct GlobArguments {
+    pattern: NonBlank,
+    offset: Option<u64>,
+    // Models that know other products send a `path` too.
+    #[schemars(skip)]
+    path: Option<String>,
 }
 
-pub(super) fn run(call: &Call, arguments: Arguments<'_>) -> Result<String, ToolError> {
-    let pattern = arguments.required_text("pattern")?.trim();
+pub(super) fn spec() -> ToolSpec {
+    let description = "Find files by name. The pattern is relative, like *.md or src/**/*.rs.";
+    ToolSpec::new("glob", description).effect(Effect::Read)
+}
+
+pub(super) fn run(call: &Call, arguments: GlobArguments) -> Result<String, ToolError> {
+    let pattern = arguments.pattern.trim();
     if pattern.len() > MAX_PATTERN_BYTES {
         return Err(ArgumentError::new("pattern", "is longer than the limit of 1024 bytes").into());
     }
-    // Models that know other products send a `path` too.
-    let base = Path::new(arguments.text("path")?.unwrap_or_default());
+    let base = Path::new(arguments.path.as_deref().unwrap_or_default());
     let is_folder = call.workspace.kind(base.join(pattern)).is_ok_and(|kind| kind == Kind::Folder);
     let (folder, rest) = if is_folder { (pattern, "**".into()) } else { split(pattern) };
     let start = call.workspace.resolve(base.join(folder)).map_err(|error| call.explain(error))?;
@@ -31,7 +42,7 @@ pub(super) fn run(call: &Call, arguments: Arguments<'_>) -> Result<String, ToolE
         .map_err(|error| ArgumentError::new("pattern", error.kind()))?;
     let depth = if rest.contains("**") { usize::MAX } else { rest.split('/').count() };
 
-    let mut page = Page::new(position(arguments, "offset")?, call.output_limit);
+    let mut page = Page::new(position(arguments.offset), call.output_limit);
     walk::files(call, &start, depth, |found| match found {
         Ok(file) if file.strip_prefix(&start).is_ok_and(|below| glob.is_match(below)) => {
             page.push(|| file.display().to_string())

@@ -4,7 +4,10 @@ use std::path::Path;
 use grep_matcher::{LineTerminator, Matcher};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
-use subagent_protocol::{ArgumentError, Arguments, ToolError, ToolSpec};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use subagent_protocol::{ArgumentError, Effect, ToolError, ToolSpec};
+use subagent_typed_tool::NonBlank;
 use subagent_workspace::Kind;
 
 use super::page::Page;
@@ -15,17 +18,24 @@ const MAX_LINE_BYTES: usize = 16 << 20;
 const MAX_REGEX_BYTES: usize = 10 << 20;
 const EXCERPT_BYTES: usize = 300;
 
-pub(super) fn spec() -> ToolSpec {
-    let description = "Search the text of files for a regex. The optional path is relative.";
-    super::spec("grep", description, &["pattern"], &[("path", "string"), ("offset", "integer")])
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct GrepArguments {
+    pattern: NonBlank,
+    path: Option<String>,
+    offset: Option<u64>,
 }
 
-pub(super) fn run(call: &Call, arguments: Arguments<'_>) -> Result<String, ToolError> {
+pub(super) fn spec() -> ToolSpec {
+    let description = "Search the text of files for a regex. The optional path is relative.";
+    ToolSpec::new("grep", description).effect(Effect::Read)
+}
+
+pub(super) fn run(call: &Call, arguments: GrepArguments) -> Result<String, ToolError> {
     let matcher = RegexMatcherBuilder::new()
         .multi_line(true)
         .crlf(true)
         .size_limit(MAX_REGEX_BYTES)
-        .build(arguments.required_text("pattern")?)
+        .build(&arguments.pattern)
         .map_err(|error| {
             ArgumentError::new(
                 "pattern",
@@ -37,10 +47,10 @@ pub(super) fn run(call: &Call, arguments: Arguments<'_>) -> Result<String, ToolE
         .binary_detection(BinaryDetection::quit(0))
         .heap_limit(Some(MAX_LINE_BYTES))
         .build();
-    let page = Page::new(position(arguments, "offset")?, call.output_limit);
+    let page = Page::new(position(arguments.offset), call.output_limit);
     let mut search = Search { call, matcher, searcher, page };
 
-    let path = arguments.text("path")?.unwrap_or(".");
+    let path = arguments.path.as_deref().unwrap_or(".");
     let kind = call.workspace.kind(path).map_err(|error| call.explain(error))?;
     let start = call.workspace.resolve(path).map_err(ToolError::new)?;
     if kind == Kind::Folder {

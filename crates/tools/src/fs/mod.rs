@@ -11,34 +11,41 @@ mod walk;
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use serde_json::{Map, Value, json};
-use subagent_protocol::{
-    Arguments, BoxFuture, Cancellation, Effect, Tool, ToolContext, ToolError, ToolSpec,
-};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use subagent_protocol::{BoxFuture, Cancellation, Effect, Tool, ToolContext, ToolError, ToolSpec};
+use subagent_typed_tool::{parameters, read_arguments};
 use subagent_workspace::{AccessError, Guard, PROTECTED, Problem, Workspace};
 
 /// The tools of the `fs` set. Their calls need a Tokio runtime.
 pub fn tools(guard: Guard) -> Vec<Arc<dyn Tool>> {
-    let tools: [(ToolSpec, Action); 5] = [
-        (read::spec(), read::run),
-        (glob::spec(), glob::run),
-        (grep::spec(), grep::run),
-        (change::write_spec(), change::write),
-        (change::edit_spec(), change::edit),
-    ];
-    let tool = |(spec, action)| Arc::new(FileTool { spec, action, guard: guard.clone() }) as _;
-    tools.into_iter().map(tool).collect()
+    vec![
+        FileTool::shared(read::spec(), read::run, &guard),
+        FileTool::shared(glob::spec(), glob::run, &guard),
+        FileTool::shared(grep::spec(), grep::run, &guard),
+        FileTool::shared(change::write_spec(), change::write, &guard),
+        FileTool::shared(change::edit_spec(), change::edit, &guard),
+    ]
 }
 
-type Action = fn(&Call, Arguments<'_>) -> Result<String, ToolError>;
+type Action<A> = fn(&Call, A) -> Result<String, ToolError>;
 
-struct FileTool {
+/// A tool whose arguments are an `A`.
+struct FileTool<A> {
     spec: ToolSpec,
-    action: Action,
+    action: Action<A>,
     guard: Guard,
 }
 
-impl Tool for FileTool {
+impl<A: DeserializeOwned + JsonSchema + 'static> FileTool<A> {
+    fn shared(spec: ToolSpec, action: Action<A>, guard: &Guard) -> Arc<dyn Tool> {
+        let spec = spec.parameters(parameters::<A>()).set("fs");
+        Arc::new(Self { spec, action, guard: guard.clone() })
+    }
+}
+
+impl<A: DeserializeOwned + JsonSchema + 'static> Tool for FileTool<A> {
     fn spec(&self) -> &ToolSpec {
         &self.spec
     }
@@ -58,16 +65,17 @@ impl Tool for FileTool {
                 cancellation: context.cancellation,
             };
             call.check_cancelled()?;
-            action(&call, Arguments::new(&arguments)?)
+            action(&call, read_arguments(&arguments)?)
         };
         Box::pin(async { tokio::task::spawn_blocking(work).await.map_err(ToolError::new)? })
     }
 
     fn needs_approval(&self, context: &ToolContext, arguments: &Value) -> bool {
-        let Some(path) = arguments["path"].as_str().filter(|_| self.spec.effect != Effect::Read)
-        else {
+        if self.spec.effect == Effect::Read {
             return false;
-        };
+        }
+        // Any other name that `write` or `edit` takes for its path must be read here too.
+        let Some(path) = arguments["path"].as_str() else { return false };
         // No one should be asked about a call that is refused anyway, as one into `.git` is.
         let is_protected = self.guard.open(&context.workspace).and_then(|workspace| {
             Ok(workspace.reaches(path, PROTECTED)? && !workspace.reaches(path, &[".git"])?)
@@ -117,18 +125,7 @@ impl Read for Cancellable<'_> {
     }
 }
 
-/// A tool with required string arguments, and optional ones of the given JSON types.
-fn spec(name: &str, description: &str, required: &[&str], optional: &[(&str, &str)]) -> ToolSpec {
-    let all = required.iter().map(|name| (*name, "string")).chain(optional.iter().copied());
-    let properties: Map<_, _> =
-        all.map(|(name, kind)| (name.into(), json!({"type": kind}))).collect();
-    ToolSpec::new(name, description)
-        .parameters(json!({"type": "object", "properties": properties, "required": required}))
-        .set("fs")
-        .effect(Effect::Read)
-}
-
 /// A position that counts from 1, where 0 is a placeholder.
-fn position(arguments: Arguments<'_>, field: &str) -> Result<u64, ToolError> {
-    Ok(arguments.number(field)?.unwrap_or(1).max(1))
+fn position(given: Option<u64>) -> u64 {
+    given.unwrap_or(1).max(1)
 }

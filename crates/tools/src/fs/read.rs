@@ -1,6 +1,9 @@
 use std::io::{self, BufRead, BufReader, Read};
 
-use subagent_protocol::{Arguments, ToolError, ToolSpec};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use subagent_protocol::{Effect, ToolError, ToolSpec};
+use subagent_typed_tool::NonBlank;
 use subagent_workspace::{Kind, Problem};
 
 use super::page::{self, Page};
@@ -8,11 +11,18 @@ use super::{Call, position};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ReadArguments {
+    path: NonBlank,
+    offset: Option<u64>,
+    limit: Option<u64>,
+    column: Option<u64>,
+}
+
 pub(super) fn spec() -> ToolSpec {
-    let optional = [("offset", "integer"), ("limit", "integer"), ("column", "integer")];
     let description =
         "Read a file. The path is relative, like README.md. offset and limit count lines.";
-    super::spec("read", description, &["path"], &optional)
+    ToolSpec::new("read", description).effect(Effect::Read)
 }
 
 /// Where a page starts: a line, and a byte in it, both counted from 1.
@@ -22,11 +32,10 @@ struct Start {
     column: u64,
 }
 
-pub(super) fn run(call: &Call, arguments: Arguments<'_>) -> Result<String, ToolError> {
-    let path = arguments.required_text("path")?;
-    let start =
-        Start { line: position(arguments, "offset")?, column: position(arguments, "column")? };
-    let lines = arguments.number("limit")?.filter(|limit| *limit > 0).unwrap_or(u64::MAX);
+pub(super) fn run(call: &Call, arguments: ReadArguments) -> Result<String, ToolError> {
+    let path = &*arguments.path;
+    let start = Start { line: position(arguments.offset), column: position(arguments.column) };
+    let lines = arguments.limit.filter(|limit| *limit > 0).unwrap_or(u64::MAX);
     match call.open(path) {
         Ok(file) => read_page(BufReader::new(file), start, lines, page::budget(call.output_limit))
             .map_err(|error| ToolError::new(format_args!("{path}: {error}"))),

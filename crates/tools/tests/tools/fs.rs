@@ -289,3 +289,24 @@ fn a_linked_hooks_folder_needs_approval_and_no_one_is_asked_about_git_itself() {
         ["scripts/hooks/pre-commit", "scripts/build", ".git/config", ".git/hooks/pre-commit"];
     assert_eq!(paths.map(asks), [true, false, false, false]);
 }
+
+/// A small model reads them, and even their order can tip it.
+#[test]
+fn the_schemas_hold_only_names_and_types() {
+    let (text, number) = (json!({"type": "string"}), json!({"type": "integer"}));
+    for (name, properties, required) in [
+        (
+            "read",
+            json!({"path": text, "offset": number, "limit": number, "column": number}),
+            json!(["path"]),
+        ),
+        ("glob", json!({"pattern": text, "offset": number}), json!(["pattern"])),
+        ("grep", json!({"pattern": text, "path": text, "offset": number}), json!(["pattern"])),
+        ("write", json!({"path": text, "content": text}), json!(["path", "content"])),
+        ("edit", json!({"path": text, "old": text, "new": text}), json!(["path", "old", "new"])),
+    ] {
+        let expected = json!({"type": "object", "properties": properties, "required": required});
+        let tool = Project::new(&[]).tool(name);
+        assert_eq!(tool.spec().parameters.to_string(), expected.to_string());
+    }
+}

@@ -140,3 +140,10 @@ async fn a_silent_server_times_out() {
     let error = fetch(&tool, &format!("http://{}", silent.local_addr().unwrap())).await;
     assert_eq!(error.unwrap_err(), "no complete answer came within 200ms");
 }
+
+#[test]
+fn the_schema_holds_only_names_and_types() {
+    let properties = json!({"url": {"type": "string"}, "offset": {"type": "integer"}});
+    let expected = json!({"type": "object", "properties": properties, "required": ["url"]});
+    assert_eq!(allowing(&[]).spec().parameters.to_string(), expected.to_string());
+}

@@ -48,3 +48,10 @@ async fn no_results_differ_from_a_wrong_server() {
     }
     assert!(WebSearch::searxng("localhost:8888").is_err());
 }
+
+#[test]
+fn the_schema_holds_only_the_query() {
+    let tool = WebSearch::searxng("http://localhost").unwrap();
+    let expected = json!({"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]});
+    assert_eq!(tool.spec().parameters.to_string(), expected.to_string());
+}
