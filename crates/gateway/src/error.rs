@@ -3,7 +3,8 @@
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 use subagent_core::{Error, PlanError};
 use subagent_protocol::ArgumentError;
 use subagent_store::StoreError;
@@ -14,6 +15,24 @@ pub(crate) type Result<T> = std::result::Result<T, ApiError>;
 pub(crate) struct ApiError {
     status: StatusCode,
     message: String,
+    field: Option<String>,
+}
+
+/// A refusal or a failure.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Error")]
+pub(crate) struct ErrorReply {
+    error: ErrorDetail,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
+struct ErrorDetail {
+    /// The kind of error, such as `invalid` or `not_found`.
+    code: &'static str,
+    /// What is wrong, and what to do.
+    message: String,
+    /// The field, parameter or header at fault.
     field: Option<String>,
 }
 
@@ -51,8 +70,8 @@ impl ApiError {
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let error = json!({"code": self.code(), "message": self.message, "field": self.field});
-        let mut response = (self.status, Json(json!({"error": error}))).into_response();
+        let error = ErrorDetail { code: self.code(), message: self.message, field: self.field };
+        let mut response = (self.status, Json(ErrorReply { error })).into_response();
         let hint = match self.status {
             StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
             StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, "1")),

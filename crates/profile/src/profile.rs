@@ -13,6 +13,7 @@ pub(crate) const MAX_SLUG: usize = 64;
 
 /// A named role that an agent can delegate to.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Profile {
@@ -54,6 +55,7 @@ pub struct Profile {
 
 /// How a child's changes are kept apart from its requester's files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(inline))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Isolation {

@@ -54,6 +54,7 @@ impl Default for ThreadSettings {
 
 /// Where a message came from, and so where its reply goes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Route {
     /// The name of a [`Channel`].

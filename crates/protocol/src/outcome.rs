@@ -9,6 +9,7 @@ use crate::{RunId, SessionKey, UnknownName, Worktree};
 
 /// Where a run stands, and what it came to. The same JSON comes from every interface.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct RunResult {
     /// The run.
@@ -114,6 +115,7 @@ named_choices! {
 
 /// One tool call, in brief.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Step {
     /// The tool.
@@ -146,6 +148,7 @@ named_choices! {
 
 /// Tokens and their cost.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Usage {

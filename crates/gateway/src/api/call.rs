@@ -6,84 +6,41 @@ use std::time::Duration;
 use axum::RequestPartsExt;
 use axum::body::Body;
 use axum::extract::{Query, RawPathParams, Request};
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use futures_util::StreamExt;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
-use subagent_protocol::{Arguments, excerpt, parse_json};
+use subagent_protocol::{excerpt, parse_json};
+use subagent_typed_tool::{parameters, read_arguments};
 
+use super::request::{self, NoBody, NoQuery};
 use crate::error::{ApiError, Result};
 use crate::gateway::App;
 
 const MAX_BODY_BYTES: usize = 4 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
-pub(super) const DEFAULT_PAGE: u64 = 50;
-pub(super) const MAX_PAGE: u64 = 200;
 
-pub(crate) struct Call {
+/// A request with the query `Q` and the body `B`.
+pub(crate) struct Call<Q = NoQuery, B = NoBody> {
     pub(crate) app: Arc<App>,
     /// The path's parameter, if it has one.
     pub(crate) id: String,
     pub(super) headers: HeaderMap,
-    pub(super) body: Value,
-    query: Value,
+    pub(crate) query: Q,
+    pub(super) body: B,
 }
 
-impl Call {
-    /// Refuses a query parameter that is not `known`, since it could be a misspelt filter.
-    pub(super) async fn read(
-        app: Arc<App>,
-        request: Request,
-        known: &[&str],
-        has_body: bool,
-    ) -> Result<Self> {
+impl<Q: DeserializeOwned + JsonSchema, B: request::Body> Call<Q, B> {
+    pub(super) async fn read(app: Arc<App>, request: Request) -> Result<Self> {
         let (mut parts, body) = request.into_parts();
         let path = parts.extract::<RawPathParams>().await;
         let path = path.map_err(|error| ApiError::invalid("path", error.body_text()))?;
         let id = path.iter().next().map_or("", |(_, value)| value).to_owned();
-        let pairs = Query::<Vec<(String, String)>>::try_from_uri(&parts.uri);
-        let mut query = Map::new();
-        for (name, value) in pairs.map_err(|error| ApiError::invalid("query", error.body_text()))?.0
-        {
-            if !known.contains(&name.as_str()) {
-                let problem = format!("is not a parameter here; these are: [{}]", known.join(", "));
-                return Err(ApiError::invalid(&excerpt(&name, 64), problem));
-            }
-            if query.insert(name.clone(), value.into()).is_some() {
-                return Err(ApiError::invalid(&name, "is given twice"));
-            }
-        }
-        let body = if has_body { json_object(body).await? } else { Value::Null };
-        Ok(Self { app, id, headers: parts.headers, body, query: query.into() })
-    }
-
-    pub(crate) fn query(&self) -> Result<Arguments<'_>> {
-        Ok(Arguments::new(&self.query)?)
-    }
-
-    pub(super) fn body(&self) -> Result<Arguments<'_>> {
-        Ok(Arguments::new(&self.body)?)
-    }
-
-    /// The one field of a body that has only text.
-    pub(super) fn only_text(&self, field: &str) -> Result<&str> {
-        self.body()?.only(&[field])?;
-        Ok(self.body()?.required_text(field)?)
-    }
-
-    pub(super) fn agent(&self) -> Result<Option<&str>> {
-        Ok(self.query()?.text("agent")?)
-    }
-
-    pub(super) fn limit(&self) -> Result<usize> {
-        match self.query()?.number("limit")?.unwrap_or(DEFAULT_PAGE) {
-            limit @ 1..=MAX_PAGE => Ok(limit as usize),
-            _ => Err(ApiError::invalid("limit", format_args!("must be 1 to {MAX_PAGE}"))),
-        }
-    }
-
-    /// A query parameter that is a place or a time in the store.
-    pub(super) fn integer(&self, name: &str) -> Result<Option<i64>> {
-        Ok(self.query()?.number(name)?.map(|number| number.try_into().unwrap_or(i64::MAX)))
+        let query = query_object::<Q>(&parts.uri)?;
+        let body = if B::IS_READ { json_object(body).await? } else { Value::Null };
+        let body = B::read(body)?;
+        Ok(Self { app, id, headers: parts.headers, query: read_arguments(&query)?, body })
     }
 
     pub(super) fn header(&self, name: &str) -> Result<Option<&str>> {
@@ -94,9 +51,29 @@ impl Call {
     }
 
     /// From the header or, since a new `EventSource` cannot send that, from the query.
-    pub(crate) fn last_event_id(&self) -> Result<Option<&str>> {
-        Ok(self.header("Last-Event-ID")?.or(self.query()?.text("after")?))
+    pub(crate) fn last_event_id<'a>(&'a self, after: Option<&'a str>) -> Result<Option<&'a str>> {
+        Ok(self.header("Last-Event-ID")?.or(after))
     }
+}
+
+/// Refuses a parameter that `Q` does not have, even an empty one, since it could be a misspelt filter.
+fn query_object<Q: JsonSchema>(uri: &Uri) -> Result<Value> {
+    let pairs = Query::<Vec<(String, String)>>::try_from_uri(uri);
+    let Query(pairs) = pairs.map_err(|error| ApiError::invalid("query", error.body_text()))?;
+    let schema = parameters::<Q>();
+    let fields = schema["properties"].as_object().into_iter().flat_map(Map::keys);
+    let known: Vec<&str> = fields.map(String::as_str).collect();
+    let mut query = Map::new();
+    for (name, value) in pairs {
+        if !known.contains(&name.as_str()) {
+            let problem = format!("is not a parameter here; these are: [{}]", known.join(", "));
+            return Err(ApiError::invalid(&excerpt(&name, 64), problem));
+        }
+        if query.insert(name.clone(), value.into()).is_some() {
+            return Err(ApiError::invalid(&name, "is given twice"));
+        }
+    }
+    Ok(query.into())
 }
 
 async fn json_object(body: Body) -> Result<Value> {

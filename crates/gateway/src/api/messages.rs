@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use subagent_announce::{Secrets, sanitise, visible_reply};
 use subagent_protocol::{RunId, Status, Step};
@@ -12,11 +13,11 @@ use crate::trace::{Happening, What};
 const TEXT_BYTES: usize = 256 << 10;
 const TOOL_BYTES: usize = 16 << 10;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct Message {
     pub(super) position: usize,
     pub(super) run_id: RunId,
-    role: &'static str,
+    role: Role,
     pub(super) text: String,
     calls: Vec<ToolCall>,
     /// How the run ended, in a message of the role `failure`.
@@ -24,7 +25,17 @@ pub(super) struct Message {
     pub(super) status: Option<Status>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+enum Role {
+    User,
+    Assistant,
+    Runtime,
+    Failure,
+}
+
+#[derive(Serialize, JsonSchema)]
 struct ToolCall {
     id: String,
     #[serde(flatten)]
@@ -53,10 +64,10 @@ pub(super) fn newest_first(
             }
             _ if position as u64 >= before => return None,
             What::Heard(Source::Goal, text) => {
-                ("user", masked(&text, TEXT_BYTES), Vec::new(), None)
+                (Role::User, masked(&text, TEXT_BYTES), Vec::new(), None)
             }
             What::Heard(_, text) if detail => {
-                ("runtime", masked(&text, TEXT_BYTES), Vec::new(), None)
+                (Role::Runtime, masked(&text, TEXT_BYTES), Vec::new(), None)
             }
             What::Said { text, first_step, calls } => {
                 let text = if detail {
@@ -73,10 +84,10 @@ pub(super) fn newest_first(
                         id: call.id,
                     }
                 });
-                ("assistant", cut(text.unwrap_or_default(), TEXT_BYTES), calls.collect(), None)
+                (Role::Assistant, cut(text.unwrap_or_default(), TEXT_BYTES), calls.collect(), None)
             }
             What::Ended(status) if status != Status::Success => {
-                ("failure", String::new(), Vec::new(), Some(status))
+                (Role::Failure, String::new(), Vec::new(), Some(status))
             }
             _ => return None,
         };

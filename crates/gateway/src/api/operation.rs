@@ -1,20 +1,20 @@
-//! One method on one path: its handler, and all that the OpenAPI document says of it.
+//! One method on one path. Its handler's types say what it takes and gives, so the OpenAPI document cannot drift.
 
 use std::sync::Arc;
 
-use axum::Router;
 use axum::extract::{Request, State};
-use axum::routing::{MethodFilter, on};
+use axum::routing::{MethodFilter, MethodRouter, on};
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use subagent_protocol::BoxFuture;
+use subagent_typed_tool::parameters;
 
-use super::call::{DEFAULT_PAGE, MAX_PAGE};
-use super::schemas::{integer, named, object, text};
-use super::{Answer, Call};
+use super::Call;
+use super::reply::{Reply, json_content};
+use super::request::Body;
 use crate::access::is_open;
+use crate::error::{ErrorReply, Result};
 use crate::gateway::App;
-
-type Handler = Arc<dyn Fn(Call) -> BoxFuture<'static, Answer> + Send + Sync>;
 
 #[derive(Clone, Copy)]
 pub(super) enum Verb {
@@ -25,33 +25,49 @@ pub(super) enum Verb {
 }
 
 impl Verb {
-    pub(super) fn parts(self) -> (&'static str, MethodFilter) {
+    pub(super) fn name(self) -> &'static str {
         match self {
-            Self::Get => ("get", MethodFilter::GET),
-            Self::Post => ("post", MethodFilter::POST),
-            Self::Patch => ("patch", MethodFilter::PATCH),
-            Self::Delete => ("delete", MethodFilter::DELETE),
+            Self::Get => "get",
+            Self::Post => "post",
+            Self::Patch => "patch",
+            Self::Delete => "delete",
         }
     }
 
-    /// The operation `id` on `path`.
-    pub(super) fn at<F>(self, path: &'static str, id: &str, handler: fn(Call) -> F) -> Operation
-    where
-        F: Future<Output = Answer> + Send + 'static,
-    {
-        let refusal = |about| json!({"description": about, "content": {"application/json": {"schema": named("Error")}}});
-        let mut description = json!({"operationId": id, "parameters": [], "responses": {
-            "4XX": refusal("The request is refused, and `field` names the cause."),
-            "503": refusal("The store is unavailable. Try again."),
-        }});
-        if is_open(path) {
-            description["security"] = json!([]);
+    fn filter(self) -> MethodFilter {
+        match self {
+            Self::Get => MethodFilter::GET,
+            Self::Post => MethodFilter::POST,
+            Self::Patch => MethodFilter::PATCH,
+            Self::Delete => MethodFilter::DELETE,
         }
-        let handler: Handler = Arc::new(move |call| Box::pin(handler(call)));
-        let operation = Operation { verb: self, path, description, query: Vec::new(), handler };
-        match path.split(['{', '}']).nth(1) {
-            Some(name) => operation.parameter("path", name, text(), ""),
-            None => operation,
+    }
+
+    /// The operation `id` on `path`, with the query `Q`, the body `B` and the reply `R`.
+    pub(super) fn at<Q, B, R, F>(
+        self,
+        path: &'static str,
+        id: &'static str,
+        handler: fn(Call<Q, B>) -> F,
+    ) -> Operation
+    where
+        Q: DeserializeOwned + JsonSchema + Send + 'static,
+        B: Body + Send + 'static,
+        R: Reply + 'static,
+        F: Future<Output = Result<R>> + Send + 'static,
+    {
+        let answer = move |State(app): State<Arc<App>>, request: Request| async move {
+            let call = Call::read(app, request).await?;
+            handler(call).await
+        };
+        Operation {
+            verb: self,
+            path,
+            route: on(self.filter(), answer),
+            id,
+            summary: "",
+            headers: Vec::new(),
+            describe_types: describe_types::<Q, B, R>,
         }
     }
 }
@@ -59,87 +75,79 @@ impl Verb {
 pub(super) struct Operation {
     pub(super) verb: Verb,
     pub(super) path: &'static str,
-    /// An OpenAPI operation object.
-    pub(super) description: Value,
-    query: Vec<&'static str>,
-    handler: Handler,
+    pub(super) route: MethodRouter<Arc<App>>,
+    id: &'static str,
+    summary: &'static str,
+    /// Each with its description.
+    headers: Vec<(&'static str, &'static str)>,
+    describe_types: fn(Vec<Value>, &mut SchemaGenerator) -> Value,
 }
 
 impl Operation {
-    pub(super) fn does(mut self, summary: &str) -> Self {
-        self.description["summary"] = summary.into();
+    pub(super) fn does(mut self, summary: &'static str) -> Self {
+        self.summary = summary;
         self
     }
 
-    pub(super) fn query(mut self, name: &'static str, schema: Value, about: &str) -> Self {
-        self.query.push(name);
-        self.parameter("query", name, schema, about)
-    }
-
-    pub(super) fn header(self, name: &str, about: &str) -> Self {
-        self.parameter("header", name, text(), about)
-    }
-
-    pub(super) fn for_agent(self) -> Self {
-        self.query("agent", text(), "The agent, if not the default one.")
-    }
-
-    pub(super) fn paged(self) -> Self {
-        let limit =
-            json!({"type": "integer", "minimum": 1, "maximum": MAX_PAGE, "default": DEFAULT_PAGE});
-        self.query("limit", limit, "The most items on a page.").query(
-            "before",
-            json!({"type": "integer", "minimum": 0}),
-            "The last page's `next`.",
-        )
-    }
-
-    pub(super) fn takes(mut self, schema: Value) -> Self {
-        self.description["requestBody"] =
-            json!({"required": true, "content": {"application/json": {"schema": schema}}});
+    pub(super) fn header(mut self, name: &'static str, about: &'static str) -> Self {
+        self.headers.push((name, about));
         self
     }
 
-    pub(super) fn gives(self, status: u16, schema: Value) -> Self {
-        self.gives_as(status, "application/json", schema)
-    }
-
-    pub(super) fn gives_as(mut self, status: u16, media_type: &str, schema: Value) -> Self {
-        self.description["responses"][status.to_string()] =
-            json!({"description": "Done.", "content": {media_type: {"schema": schema}}});
-        self
-    }
-
-    pub(super) fn gives_nothing(mut self) -> Self {
-        self.description["responses"]["204"] = json!({"description": "There is nothing to send."});
-        self
-    }
-
-    /// The schema is that of one event, whose `data` is JSON.
-    pub(super) fn streams(self) -> Self {
-        let event =
-            object(json!({"event?": text(), "id?": text(), "retry?": integer(), "data?": text()}));
+    pub(super) fn resumes(self) -> Self {
         self.header("Last-Event-ID", "Resume after this event.")
-            .query("after", text(), "As `Last-Event-ID`, which wins.")
-            .gives_as(200, "text/event-stream", event)
     }
 
-    fn parameter(mut self, place: &str, name: &str, schema: Value, about: &str) -> Self {
-        let parameter = json!({
-            "in": place, "name": name, "schema": schema, "description": about, "required": place == "path",
-        });
-        if let Some(parameters) = self.description["parameters"].as_array_mut() {
-            parameters.push(parameter);
+    /// An OpenAPI operation object. The schemas that it refers to are left in `generator`.
+    pub(super) fn describe(&self, generator: &mut SchemaGenerator) -> Value {
+        let text = generator.subschema_for::<String>().to_value();
+        let mut parameters = Vec::new();
+        if let Some(name) = self.path.split(['{', '}']).nth(1) {
+            parameters.push(parameter("path", name, &text, ""));
         }
-        self
+        for (name, about) in &self.headers {
+            parameters.push(parameter("header", name, &text, about));
+        }
+        let mut description = (self.describe_types)(parameters, generator);
+        description["operationId"] = self.id.into();
+        description["summary"] = self.summary.into();
+        if is_open(self.path) {
+            description["security"] = json!([]);
+        }
+        description
+    }
+}
+
+/// The part of an operation object that the handler's types give. The query's parameters follow `others`.
+fn describe_types<Q: JsonSchema, B: Body, R: Reply>(
+    others: Vec<Value>,
+    generator: &mut SchemaGenerator,
+) -> Value {
+    let mut all = others;
+    for (name, schema) in parameters::<Q>()["properties"].as_object_mut().into_iter().flatten() {
+        let about = schema.as_object_mut().and_then(|keywords| keywords.remove("description"));
+        let about = about.as_ref().and_then(Value::as_str).unwrap_or_default();
+        all.push(parameter("query", name, schema, about));
     }
 
-    pub(super) fn add_to(self, router: Router<Arc<App>>) -> Router<Arc<App>> {
-        let has_body = self.description.get("requestBody").is_some();
-        let (known, handler) = (Arc::<[_]>::from(self.query), self.handler);
-        let answer = move |State(app): State<Arc<App>>, request: Request| async move {
-            handler(Call::read(app, request, &known, has_body).await?).await
-        };
-        router.route(self.path, on(self.verb.parts().1, answer))
+    let mut responses = json!({});
+    R::describe(&mut responses, generator);
+    for (status, about) in [
+        ("4XX", "The request is refused, and `field` names the cause."),
+        ("503", "The store is unavailable. Try again."),
+    ] {
+        responses[status] = json_content::<ErrorReply>(generator);
+        responses[status]["description"] = about.into();
     }
+
+    let mut description = json!({"parameters": all, "responses": responses});
+    if B::IS_READ {
+        let content = json!({"application/json": {"schema": B::schema(generator)}});
+        description["requestBody"] = json!({"required": true, "content": content});
+    }
+    description
+}
+
+fn parameter(place: &str, name: &str, schema: &Value, about: &str) -> Value {
+    json!({"in": place, "name": name, "schema": schema, "description": about, "required": place == "path"})
 }

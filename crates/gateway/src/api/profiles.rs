@@ -1,58 +1,42 @@
 //! Profiles, what they can be made of, and what a task would be granted.
 
+use axum::Json;
 use axum::http::StatusCode;
+use axum::response::NoContent;
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use subagent_core::{PlanError, Spawn};
 use subagent_delegation::COMMANDS;
-use subagent_profile::ProfilePatch;
-use subagent_protocol::{Task, Thinking, excerpt};
-use subagent_tool_policy::Decision;
+use subagent_profile::{Profile, ProfilePatch};
+use subagent_protocol::{Arguments, Thinking, excerpt};
 
+use super::Call;
+use super::openapi::component;
 use super::operation::Operation;
 use super::operation::Verb::{Delete, Get, Patch, Post};
-use super::schemas::{flag, list, named, object, task, text};
-use super::{Answer, Call, no_content, ok, with_status};
-use crate::error::ApiError;
+use super::reply::{Created, WithStatus};
+use super::request::{AgentQuery, Body, Bounded};
+use super::task::AnyGoal;
+use crate::error::{ApiError, Result};
 
 pub(super) fn operations() -> Vec<Operation> {
-    let mut new_profile = ProfilePatch::schema();
-    new_profile["required"] = json!(["slug", "content"]);
-    new_profile["examples"] =
-        json!([{"slug": "reviewer", "content": "You review code.", "allowed_tools": ["read"]}]);
-    let (texts, decisions) = (list(text()), list(named("Decision")));
-    let described = list(object(json!({"name": text(), "summary": text()})));
-    let operations = [
+    vec![
         Get.at("/v1/profiles", "listProfiles", find)
-            .does("List the profiles, and what is wrong with any agent file of the workspace.")
-            .gives(200, object(json!({"profiles": list(named("Profile")), "warnings": texts}))),
+            .does("List the profiles, and what is wrong with any agent file of the workspace."),
         Post.at("/v1/profiles", "createProfile", create)
-            .does("Store a new profile.")
-            .takes(new_profile)
-            .gives(201, named("Profile")),
+            .does("Store a new profile."),
         Get.at("/v1/profiles/{slug}", "getProfile", get)
-            .does("Get a profile by slug or id.")
-            .gives(200, named("Profile")),
+            .does("Get a profile by slug or id."),
         Patch.at("/v1/profiles/{slug}", "updateProfile", update)
-            .does("Change the given fields of a stored profile.")
-            .takes(named("ProfilePatch"))
-            .gives(200, named("Profile")),
+            .does("Change the given fields of a stored profile."),
         Delete.at("/v1/profiles/{slug}", "deleteProfile", delete)
-            .does("Remove a stored profile.")
-            .gives_nothing(),
+            .does("Remove a stored profile."),
         Post.at("/v1/policy/explain", "explainPolicy", explain)
-            .does("Say which tools a task's child would get, and which rule decides on each. Nothing starts.")
-            .query("background", flag(), "As for creating a run.")
-            .query("depth", json!({"type": "integer", "minimum": 0, "maximum": 255}), "1 by default; 0 is the agent itself.")
-            .takes(task(&[]))
-            .gives(200, object(json!({"granted": decisions, "denied": decisions, "read_only": flag(), "warnings": texts}))),
+            .does("Say which tools a task's child would get, and which rule decides on each. Nothing starts."),
         Get.at("/v1/catalogue", "getCatalogue", catalogue)
-            .does("List the agents, tools, sets, skills, thinking levels and slash commands.")
-            .gives(200, object(json!({
-                "agents": texts, "sets": texts, "thinking": texts,
-                "tools": described, "skills": described, "commands": described,
-            }))),
-    ];
-    operations.map(Operation::for_agent).into()
+            .does("List the agents, tools, sets, skills, thinking levels and slash commands."),
+    ]
 }
 
 /// In a path, an unknown profile is not a bad field but a missing thing.
@@ -65,67 +49,163 @@ fn or_missing(error: PlanError) -> ApiError {
     }
 }
 
-async fn find(call: Call) -> Answer {
-    let (profiles, problems) = call.app.runtime.planner().profiles(call.agent()?)?.list().await?;
-    let warnings: Vec<_> = problems.iter().map(ToString::to_string).collect();
-    ok(json!({"profiles": profiles, "warnings": warnings}))
+#[derive(Serialize, JsonSchema)]
+struct ProfileList {
+    profiles: Vec<Profile>,
+    /// What is wrong with agent files.
+    warnings: Vec<String>,
 }
 
-async fn create(call: Call) -> Answer {
-    let profile = ProfilePatch::from_arguments(call.body()?)?.create()?;
-    let profiles = call.app.runtime.planner().profiles(call.agent()?)?;
-    with_status(StatusCode::CREATED, profiles.create(profile).await?)
+async fn find(call: Call<AgentQuery>) -> Result<Json<ProfileList>> {
+    let (profiles, problems) =
+        call.app.runtime.planner().profiles(call.query.agent.as_deref())?.list().await?;
+    let warnings = problems.iter().map(ToString::to_string).collect();
+    Ok(Json(ProfileList { profiles, warnings }))
 }
 
-async fn get(call: Call) -> Answer {
-    let profiles = call.app.runtime.planner().profiles(call.agent()?)?;
-    ok(profiles.find(&call.id).await.map_err(or_missing)?.0)
+/// Like a task, a profile's fields have one parser and one schema, which the model's tools use too.
+struct NewProfile(Profile);
+
+impl Body for NewProfile {
+    fn read(json: Value) -> Result<Self> {
+        Ok(Self(ProfileChange::read(json)?.0.create()?))
+    }
+
+    fn schema(_: &mut SchemaGenerator) -> Value {
+        let mut schema = ProfilePatch::schema();
+        schema["required"] = json!(["slug", "content"]);
+        schema["examples"] =
+            json!([{"slug": "reviewer", "content": "You review code.", "allowed_tools": ["read"]}]);
+        schema
+    }
 }
 
-async fn update(call: Call) -> Answer {
-    let patch = ProfilePatch::from_arguments(call.body()?)?;
-    let profiles = call.app.runtime.planner().profiles(call.agent()?)?;
-    ok(profiles.update(&call.id, patch).await.map_err(or_missing)?)
+async fn create(call: Call<AgentQuery, NewProfile>) -> Result<Created<Profile>> {
+    let profiles = call.app.runtime.planner().profiles(call.query.agent.as_deref())?;
+    Ok(WithStatus(profiles.create(call.body.0).await?))
 }
 
-async fn delete(call: Call) -> Answer {
-    let profiles = call.app.runtime.planner().profiles(call.agent()?)?;
+async fn get(call: Call<AgentQuery>) -> Result<Json<Profile>> {
+    let profiles = call.app.runtime.planner().profiles(call.query.agent.as_deref())?;
+    Ok(Json(profiles.find(&call.id).await.map_err(or_missing)?.0))
+}
+
+struct ProfileChange(ProfilePatch);
+
+impl Body for ProfileChange {
+    fn read(json: Value) -> Result<Self> {
+        Ok(Self(ProfilePatch::from_arguments(Arguments::new(&json)?)?))
+    }
+
+    fn schema(generator: &mut SchemaGenerator) -> Value {
+        let mut schema = ProfilePatch::schema();
+        schema["additionalProperties"] = false.into();
+        component("ProfilePatch", schema, generator)
+    }
+}
+
+async fn update(call: Call<AgentQuery, ProfileChange>) -> Result<Json<Profile>> {
+    let profiles = call.app.runtime.planner().profiles(call.query.agent.as_deref())?;
+    Ok(Json(profiles.update(&call.id, call.body.0).await.map_err(or_missing)?))
+}
+
+async fn delete(call: Call<AgentQuery>) -> Result<NoContent> {
+    let profiles = call.app.runtime.planner().profiles(call.query.agent.as_deref())?;
     profiles.delete(&call.id).await.map_err(or_missing)?;
-    no_content()
+    Ok(NoContent)
 }
 
-async fn explain(mut call: Call) -> Answer {
-    // A task needs a goal, but its grant does not depend on it.
-    call.body["goal"] = "explain".into();
-    let mut spawn = Spawn::blocking(Task::from_arguments(call.body()?)?);
-    spawn.background = call.query()?.flag("background")?.unwrap_or(false);
-    spawn.agent = call.agent()?.map(str::to_owned);
-    let depth = u8::try_from(call.query()?.number("depth")?.unwrap_or(1));
-    let depth = depth.map_err(|_| ApiError::invalid("depth", "must be 0 to 255"))?;
+#[derive(Deserialize, JsonSchema)]
+struct ExplainQuery {
+    /// As for creating a run.
+    #[serde(default)]
+    background: bool,
+    /// 1 by default; 0 is the agent itself.
+    depth: Option<Bounded<0, 255>>,
+    /// The agent, if not the default one.
+    agent: Option<String>,
+}
+
+/// The rule that grants or denies one tool.
+#[derive(Serialize, JsonSchema)]
+struct Decision {
+    tool: String,
+    /// The layer of the policy that holds the rule.
+    layer: String,
+    rule: String,
+    needs_approval: bool,
+}
+
+impl From<subagent_tool_policy::Decision> for Decision {
+    fn from(decision: subagent_tool_policy::Decision) -> Self {
+        Self {
+            tool: decision.tool,
+            layer: decision.layer,
+            rule: decision.rule.to_string(),
+            needs_approval: decision.needs_approval,
+        }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Explanation {
+    granted: Vec<Decision>,
+    denied: Vec<Decision>,
+    /// Whether commands must leave the workspace as it is.
+    read_only: bool,
+    /// The entries that matched no tool.
+    #[schemars(with = "Vec<String>")]
+    warnings: Vec<subagent_tool_policy::Warning>,
+}
+
+async fn explain(call: Call<ExplainQuery, AnyGoal>) -> Result<Json<Explanation>> {
+    let mut spawn = Spawn::blocking(call.body.0);
+    spawn.background = call.query.background;
+    spawn.agent = call.query.agent;
+    let depth = call.query.depth.map_or(1, |depth| depth.0);
     let reasons = call.app.runtime.planner().explain(&spawn, depth).await?;
-    let shown = |decisions: &[Decision]| -> Vec<Value> {
-        let row = |Decision { tool, layer, rule, needs_approval, .. }: &Decision| json!({"tool": tool, "layer": layer, "rule": rule, "needs_approval": needs_approval});
-        decisions.iter().map(row).collect()
-    };
-    ok(json!({
-        "granted": shown(&reasons.granted), "denied": shown(&reasons.denied),
-        "read_only": reasons.read_only, "warnings": reasons.warnings,
+    Ok(Json(Explanation {
+        granted: reasons.granted.into_iter().map(Decision::from).collect(),
+        denied: reasons.denied.into_iter().map(Decision::from).collect(),
+        read_only: reasons.read_only,
+        warnings: reasons.warnings,
     }))
 }
 
-async fn catalogue(call: Call) -> Answer {
+#[derive(Serialize, JsonSchema)]
+struct Catalogue {
+    agents: Vec<String>,
+    sets: Vec<String>,
+    /// The thinking levels.
+    thinking: &'static [&'static str],
+    tools: Vec<CatalogueEntry>,
+    skills: Vec<CatalogueEntry>,
+    /// The slash commands.
+    commands: Vec<CatalogueEntry>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct CatalogueEntry {
+    name: String,
+    summary: String,
+}
+
+async fn catalogue(call: Call<AgentQuery>) -> Result<Json<Catalogue>> {
     let (runtime, planner) = (&call.app.runtime, call.app.runtime.planner());
-    let library = planner.profiles(call.agent()?)?.library().clone();
+    let library = planner.profiles(call.query.agent.as_deref())?.library().clone();
     let skills = tokio::task::spawn_blocking(move || library.skills().items).await;
     let skills = skills.map_err(|error| ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
-    let row = |name: &str, summary: &str| json!({"name": name, "summary": excerpt(summary, 200)});
+    let row = |name: &str, summary: &str| CatalogueEntry {
+        name: name.into(),
+        summary: excerpt(summary, 200),
+    };
     let tools = planner.catalogue().tools().iter().filter_map(|name| runtime.tool(name));
-    ok(json!({
-        "agents": Value::from_iter(planner.agents().iter().map(|agent| agent.id.as_str())),
-        "sets": Value::from_iter(planner.catalogue().sets()),
-        "thinking": Thinking::NAMES,
-        "tools": Value::from_iter(tools.map(|tool| row(&tool.name, &tool.description))),
-        "skills": Value::from_iter(skills.iter().map(|skill| row(&skill.name, &skill.summary))),
-        "commands": Value::from_iter(COMMANDS.iter().map(|(usage, summary)| row(usage, summary))),
+    Ok(Json(Catalogue {
+        agents: planner.agents().iter().map(|agent| agent.id.clone()).collect(),
+        sets: planner.catalogue().sets().map(str::to_owned).collect(),
+        thinking: Thinking::NAMES,
+        tools: tools.map(|tool| row(&tool.name, &tool.description)).collect(),
+        skills: skills.iter().map(|skill| row(&skill.name, &skill.summary)).collect(),
+        commands: COMMANDS.iter().map(|(usage, summary)| row(usage, summary)).collect(),
     }))
 }

@@ -1,25 +1,26 @@
 //! Starting, finding, awaiting and controlling runs.
 
-use std::time::Duration;
-
 use axum::Json;
 use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
-use serde::Serialize;
+use axum::response::NoContent;
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::json;
 use subagent_core::{Runtime, Spawn};
-use subagent_protocol::{RunId, RunResult, SessionKey, Status, Task};
+use subagent_protocol::{RunId, RunResult, SessionKey, Status};
 use subagent_store::{RunKind, RunQuery, RunRecord};
+use subagent_typed_tool::NonBlank;
 
+use super::Call;
 use super::operation::Operation;
 use super::operation::Verb::{Get, Post};
-use super::schemas::{choice, flag, integer, list, named, object, page, text};
-use super::{Answer, Call, no_content, ok};
+use super::reply::{Accepted, WithHeader, WithStatus};
+use super::request::{Limit, NoQuery, Position, Wait, default_limit};
+use super::task::NewTask;
 use crate::access::digest;
 use crate::error::{ApiError, Result};
 use crate::events;
 
-const MAX_WAIT: Duration = Duration::from_secs(3600);
 const MAX_KEY_BYTES: usize = 255;
 /// How many runs one request looks through for the filters that the store has no index for.
 const MAX_SCAN: usize = 1000;
@@ -27,53 +28,33 @@ const MAX_SCAN: usize = 1000;
 const DISORDER_MS: i64 = 60_000;
 
 pub(super) fn operations() -> Vec<Operation> {
-    let wait = json!({"type": "number", "minimum": 0, "maximum": MAX_WAIT.as_secs()});
     vec![
         Post.at("/v1/runs", "createRun", create)
             .does("Hand a task to a child. When this answers, the run is stored and will be finished.")
-            .header("Idempotency-Key", "Requests with one key are one run. Another task with that key is a 409.")
-            .for_agent()
-            .query("background", flag(), "Start it as `sessions_spawn` does, so that it may have children.")
-            .takes(named("Task"))
-            .gives(202, named("RunResult")),
+            .header("Idempotency-Key", "Requests with one key are one run. Another task with that key is a 409."),
         Get.at("/v1/runs", "listRuns", find)
-            .does("List runs, newest first, without their answers and steps. Only a null `next` marks the end.")
-            .paged()
-            .query("status", choice(Status::NAMES), "Only this status.")
-            .query("kind", choice(&["child", "turn"]), "Only children, or only turns of conversations.")
-            .query("live", flag(), "Only runs that are not over.")
-            .query("session", text(), "Only the runs of this session.")
-            .query("root", text(), "Only the runs in the tree of this session.")
-            .query("since", integer(), "Only runs accepted at this time or later.")
-            .query("slug", text(), "Only this profile.")
-            .query("q", text(), "Only runs with this text in their title, id, or the start of their goal.")
-            .gives(200, page("runs", "Run")),
+            .does("List runs, newest first, without their answers and steps. Only a null `next` marks the end."),
         Get.at("/v1/runs/{id}", "getRun", get)
-            .does("Get a run's outcome, or its progress while it is live.")
-            .query("wait", wait, "Wait up to this many seconds for the run to end.")
-            .gives(200, named("RunResult")),
+            .does("Get a run's outcome, or its progress while it is live."),
         Get.at("/v1/runs/{id}/tree", "getTree", tree)
-            .does("Get a run and all below it, parents first.")
-            .gives(200, object(json!({"runs": list(named("Run"))}))),
+            .does("Get a run and all below it, parents first."),
         Get.at("/v1/runs/{id}/events", "followRun", events::stored::follow)
             .does("Follow a run and all below it to their end. Resumes exactly, also after a restart.")
-            .streams()
-            .gives_nothing(),
+            .resumes(),
         Post.at("/v1/runs/{id}/kill", "killRun", kill)
-            .does("Kill a run and all below it, and get its outcome.")
-            .gives(200, named("RunResult")),
+            .does("Kill a run and all below it, and get its outcome."),
         Post.at("/v1/runs/{id}/steer", "steerRun", steer)
-            .does("Get a message into a live run's next model request.")
-            .takes(object(json!({"message": text()})))
-            .gives_nothing(),
+            .does("Get a message into a live run's next model request."),
     ]
 }
 
 /// A result, with the run's place in the audit.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct Run {
     #[serde(flatten)]
     result: RunResult,
+    /// Where its answer goes: `turn`, `blocking` or `background`.
+    #[schemars(with = "String")]
     kind: RunKind,
     agent: String,
     task: String,
@@ -114,12 +95,22 @@ impl Run {
     }
 }
 
-async fn create(mut call: Call) -> Answer {
-    let task = Task::from_arguments(call.body()?)?;
-    let background = call.query()?.flag("background")?.unwrap_or(false);
+#[derive(Deserialize, JsonSchema)]
+struct CreateQuery {
+    /// The agent, if not the default one.
+    agent: Option<String>,
+    /// Start it as `sessions_spawn` does, so that it may have children.
+    #[serde(default)]
+    background: bool,
+}
+
+async fn create(call: Call<CreateQuery, NewTask>) -> Result<WithHeader<Accepted<RunResult>>> {
+    let key = call.header("Idempotency-Key")?.map(str::to_owned);
+    let NewTask { task, json } = call.body;
+    let CreateQuery { agent, background } = call.query;
     let mut spawn = if background { Spawn::background(task) } else { Spawn::blocking(task) };
-    spawn.agent = call.agent()?.map(str::to_owned);
-    if let Some(key) = call.header("Idempotency-Key")? {
+    spawn.agent = agent;
+    if let Some(key) = key {
         if key.len() > MAX_KEY_BYTES {
             return Err(ApiError::invalid(
                 "Idempotency-Key",
@@ -128,8 +119,7 @@ async fn create(mut call: Call) -> Answer {
         }
         // The prefix keeps a client's keys apart from those of tool calls and batches.
         spawn.idempotency_key = Some(format!("http/{key}"));
-        call.body.sort_all_objects();
-        spawn.fingerprint = Some(digest(&json!([call.body, spawn.agent, background]).to_string()));
+        spawn.fingerprint = Some(digest(&json!([json, spawn.agent, background]).to_string()));
     }
     let runtime = &call.app.runtime;
     let result = runtime.spawn(spawn.clone()).await?;
@@ -140,24 +130,72 @@ async fn create(mut call: Call) -> Answer {
         return Err(ApiError::about(StatusCode::CONFLICT, "Idempotency-Key", problem));
     }
     let location = [(header::LOCATION, format!("/v1/runs/{}", result.run_id))];
-    Ok((StatusCode::ACCEPTED, location, Json(result)).into_response())
+    Ok((location, WithStatus(result)))
 }
 
-async fn find(call: Call) -> Answer {
-    let (given, mut query) = (call.query()?, RunQuery::default());
-    (query.status, query.before) = (given.parsed("status")?, call.integer("before")?);
-    query.recent_ms = (given.flag("live")? == Some(true)).then_some(0);
-    query.created_from = call.integer("since")?;
-    query.session = given.text("session")?.map(SessionKey::from);
-    query.root = given.text("root")?.map(SessionKey::from);
-    match given.text("kind")? {
-        Some("child") => query.children_only = true,
-        Some("turn") => query.turns_only = true,
-        Some(_) => return Err(ApiError::invalid("kind", "must be `child` or `turn`")),
-        None => {}
+#[derive(Deserialize, JsonSchema)]
+struct RunFilter {
+    /// The most items on a page.
+    #[serde(default = "default_limit")]
+    limit: Limit,
+    /// The last page's `next`.
+    before: Option<Position>,
+    /// Only this status.
+    status: Option<Status>,
+    /// Only children, or only turns of conversations.
+    kind: Option<KindFilter>,
+    /// Only runs that are not over.
+    #[serde(default)]
+    live: bool,
+    /// Only the runs of this session.
+    session: Option<SessionKey>,
+    /// Only the runs in the tree of this session.
+    root: Option<SessionKey>,
+    /// Only runs accepted at this time or later.
+    since: Option<Position>,
+    /// Only this profile.
+    slug: Option<String>,
+    /// Only runs with this text in their title, id, or the start of their goal.
+    q: Option<String>,
+}
+
+#[derive(PartialEq, JsonSchema)]
+#[schemars(rename_all = "lowercase")]
+enum KindFilter {
+    Child,
+    Turn,
+}
+
+impl<'de> Deserialize<'de> for KindFilter {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        match String::deserialize(deserializer)?.as_str() {
+            "child" => Ok(Self::Child),
+            "turn" => Ok(Self::Turn),
+            _ => Err(de::Error::custom("must be `child` or `turn`")),
+        }
     }
-    let lower = |name| given.text(name).map(|text| text.map(|text| text.trim().to_lowercase()));
-    let (slug, words) = (lower("slug")?, lower("q")?);
+}
+
+#[derive(Serialize, JsonSchema)]
+struct RunPage {
+    runs: Vec<Run>,
+    /// The `before` of the next page, or null on the last.
+    next: Option<i64>,
+}
+
+async fn find(call: Call<RunFilter>) -> Result<Json<RunPage>> {
+    let filter = call.query;
+    let mut query = RunQuery::default();
+    query.status = filter.status;
+    query.before = filter.before.map(i64::from);
+    query.recent_ms = filter.live.then_some(0);
+    query.created_from = filter.since.map(i64::from);
+    query.session = filter.session;
+    query.root = filter.root;
+    query.children_only = filter.kind == Some(KindFilter::Child);
+    query.turns_only = filter.kind == Some(KindFilter::Turn);
+    let slug = filter.slug.map(|slug| slug.trim().to_lowercase());
+    let words = filter.q.map(|words| words.trim().to_lowercase());
     let matches = |run: &RunRecord| {
         let texts = [&run.result.title, &run.task, run.id().as_str()];
         slug.as_ref().is_none_or(|slug| run.result.slug == *slug)
@@ -165,8 +203,8 @@ async fn find(call: Call) -> Answer {
                 .as_ref()
                 .is_none_or(|words| texts.iter().any(|text| text.to_lowercase().contains(words)))
     };
-    let (runs, next) = scan(&call.app.runtime, query, call.limit()?, matches).await?;
-    ok(json!({"runs": runs, "next": next}))
+    let (runs, next) = scan(&call.app.runtime, query, filter.limit.0.into(), matches).await?;
+    Ok(Json(RunPage { runs, next }))
 }
 
 /// Up to `limit` runs that `keep` takes, and where to go on if there may be more.
@@ -201,23 +239,32 @@ pub(super) async fn scan(
     Ok((kept, query.before))
 }
 
-async fn get(call: Call) -> Answer {
+#[derive(Deserialize, JsonSchema)]
+struct WaitQuery {
+    /// Wait up to this many seconds for the run to end.
+    #[serde(default)]
+    wait: Wait,
+}
+
+async fn get(call: Call<WaitQuery>) -> Result<Json<RunResult>> {
     let (runtime, id) = (&call.app.runtime, RunId::from(call.id.as_str()));
-    let wait = call.query()?.seconds("wait")?.unwrap_or_default();
-    if wait > MAX_WAIT {
-        return Err(ApiError::invalid("wait", "is over the limit of 3600 seconds"));
-    }
+    let Wait(wait) = call.query.wait;
     if !wait.is_zero() {
         tokio::select! {
-            result = runtime.wait(&id) => return ok(result?),
+            result = runtime.wait(&id) => return Ok(Json(result?)),
             () = tokio::time::sleep(wait) => {}
             () = call.app.stopping() => {}
         }
     }
-    ok(runtime.result(&id).await?)
+    Ok(Json(runtime.result(&id).await?))
 }
 
-async fn tree(call: Call) -> Answer {
+#[derive(Serialize, JsonSchema)]
+struct RunTree {
+    runs: Vec<Run>,
+}
+
+async fn tree(call: Call) -> Result<Json<RunTree>> {
     let (runtime, mut runs) = (&call.app.runtime, Vec::new());
     for (depth, mut run) in crate::tree::tree(runtime, &call.id.as_str().into()).await? {
         // A turn's children go on spending after it has ended.
@@ -227,16 +274,22 @@ async fn tree(call: Call) -> Answer {
         }
         runs.push(Run::new(run, Some(depth)));
     }
-    ok(json!({"runs": runs}))
+    Ok(Json(RunTree { runs }))
 }
 
-async fn kill(call: Call) -> Answer {
-    ok(call.app.runtime.kill(&call.id.as_str().into()).await?)
+async fn kill(call: Call) -> Result<Json<RunResult>> {
+    Ok(Json(call.app.runtime.kill(&call.id.as_str().into()).await?))
 }
 
-async fn steer(call: Call) -> Answer {
-    call.app.runtime.steer(&call.id.as_str().into(), call.only_text("message")?).await?;
-    no_content()
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NewMessage {
+    pub(super) message: NonBlank,
+}
+
+async fn steer(call: Call<NoQuery, NewMessage>) -> Result<NoContent> {
+    call.app.runtime.steer(&call.id.as_str().into(), &call.body.message).await?;
+    Ok(NoContent)
 }
 
 #[cfg(test)]

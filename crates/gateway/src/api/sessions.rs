@@ -2,20 +2,22 @@
 
 use std::collections::HashSet;
 
-use axum::http::StatusCode;
-use serde_json::json;
+use axum::Json;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use subagent_core::Conversation;
 use subagent_delegation::run_command;
-use subagent_protocol::{Route, SessionKey, Status};
+use subagent_protocol::{Route, RunId, SessionKey, Status, Tier};
 use subagent_store::{RunQuery, RunRecord};
 
 use super::messages::{self, Message};
 use super::operation::Operation;
 use super::operation::Verb::{Get, Post};
-use super::runs::{Run, scan};
-use super::schemas::{flag, integer, list, named, object, or_null, page, text};
-use super::{Answer, Call, ok, with_status};
-use crate::error::ApiError;
+use super::reply::{Accepted, WithStatus};
+use super::request::{Limit, NoQuery, Position, default_limit};
+use super::runs::{NewMessage, Run, scan};
+use super::{Call, Either};
+use crate::error::{ApiError, Result};
 use crate::events::CHANNEL;
 use crate::trace::trace;
 
@@ -23,73 +25,137 @@ use crate::trace::trace;
 const DEFAULT_NAME: &str = "web";
 
 pub(super) fn operations() -> Vec<Operation> {
-    let texts = list(text());
     vec![
         Get.at("/v1/sessions", "listSessions", find)
-            .does("List conversations by their newest turns. A later page can repeat a conversation.")
-            .paged()
-            .gives(200, page("turns", "Run")),
+            .does("List conversations by their newest turns. A later page can repeat a conversation."),
         Post.at("/v1/sessions", "openSession", open)
-            .does("Create a conversation (`web` by default), or bring it up to date with the config.")
-            .takes(object(json!({"name?": text(), "agent?": text(), "model?": text()})))
-            .gives(200, object(json!({"session_key": text(), "warnings": texts}))),
+            .does("Create a conversation (`web` by default), or bring it up to date with the config."),
         Get.at("/v1/sessions/{key}", "getSession", get)
-            .does("Get a session's place in its tree, and what was frozen for it.")
-            .gives(200, object(json!({
-                "session_key": text(), "agent": text(), "depth": integer(), "lineage": texts, "models": texts,
-                "tools": texts, "workspace": text(), "sandboxed": flag(), "temperature_tier": text(),
-            }))),
+            .does("Get a session's place in its tree, and what was frozen for it."),
         Get.at("/v1/sessions/{key}/messages", "listMessages", read)
-            .does("Get a session's newest messages, oldest first, as a person may see them, and its live runs.")
-            .paged()
-            .query("run", text(), "Only the messages of this run.")
-            .query("detail", flag(), "Add the runtime's own inputs, silent replies, and tools' arguments and results.")
-            .gives(200, object(json!({
-                "messages": list(named("Message")), "next": or_null(integer()), "live": list(named("Run")),
-            }))),
+            .does("Get a session's newest messages, oldest first, as a person may see them, and its live runs."),
         Post.at("/v1/sessions/{key}/messages", "sendMessage", send)
-            .does("Send a message and get the run that answers it (202), or run a slash command (200).")
-            .takes(object(json!({"message": text()})))
-            .gives(200, object(json!({"output": text()})))
-            .gives(202, object(json!({"run_id": text()}))),
+            .does("Send a message and get the run that answers it (202), or run a slash command (200)."),
     ]
 }
 
-async fn find(call: Call) -> Answer {
+#[derive(Deserialize, JsonSchema)]
+struct PageQuery {
+    /// The most items on a page.
+    #[serde(default = "default_limit")]
+    limit: Limit,
+    /// The last page's `next`.
+    before: Option<Position>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct TurnPage {
+    turns: Vec<Run>,
+    /// The `before` of the next page, or null on the last.
+    next: Option<i64>,
+}
+
+async fn find(call: Call<PageQuery>) -> Result<Json<TurnPage>> {
     let mut query = RunQuery::default();
-    (query.turns_only, query.before) = (true, call.integer("before")?);
+    query.turns_only = true;
+    query.before = call.query.before.map(i64::from);
     let mut seen = HashSet::new();
     let is_newest = |turn: &RunRecord| seen.insert(turn.result.session_key.clone());
-    let (turns, next) = scan(&call.app.runtime, query, call.limit()?, is_newest).await?;
-    ok(json!({"turns": turns, "next": next}))
+    let (turns, next) =
+        scan(&call.app.runtime, query, call.query.limit.0.into(), is_newest).await?;
+    Ok(Json(TurnPage { turns, next }))
 }
 
-async fn open(call: Call) -> Answer {
-    let (given, mut conversation) = (call.body()?, Conversation::default());
-    given.only(&["name", "agent", "model"])?;
-    conversation.name = Some(given.text("name")?.unwrap_or(DEFAULT_NAME).to_owned());
-    conversation.agent = given.text("agent")?.map(str::to_owned);
-    conversation.model = given.text("model")?.map(str::to_owned);
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct NewSession {
+    /// The conversation's name.
+    name: Option<String>,
+    /// The agent, if not the default one.
+    agent: Option<String>,
+    /// The model, if not the agent's.
+    model: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct OpenedSession {
+    session_key: SessionKey,
+    warnings: Vec<String>,
+}
+
+async fn open(call: Call<NoQuery, NewSession>) -> Result<Json<OpenedSession>> {
+    let mut conversation = Conversation::default();
+    conversation.name = Some(call.body.name.unwrap_or_else(|| DEFAULT_NAME.into()));
+    conversation.agent = call.body.agent;
+    conversation.model = call.body.model;
     conversation.key("").map_err(|error| ApiError::invalid("name", error.problem))?;
     let (session, warnings) = call.app.runtime.open(&conversation).await?;
-    ok(json!({"session_key": session.record.key, "warnings": warnings}))
+    Ok(Json(OpenedSession { session_key: session.record.key, warnings }))
 }
 
-async fn get(call: Call) -> Answer {
+/// A session's place in its tree, and what was frozen for it.
+#[derive(Serialize, JsonSchema)]
+struct Session {
+    session_key: SessionKey,
+    agent: String,
+    /// 0 for a session that talks to a person, and one more for each level below.
+    depth: u8,
+    /// The sessions above it, root first.
+    lineage: Vec<SessionKey>,
+    /// Its model, then the fallbacks.
+    models: Vec<String>,
+    temperature_tier: Tier,
+    /// The tools that it was granted.
+    tools: Vec<String>,
+    workspace: String,
+    /// Whether its commands must run in a sandbox.
+    sandboxed: bool,
+}
+
+async fn get(call: Call) -> Result<Json<Session>> {
     let snapshot = call.app.runtime.snapshot(&call.id.as_str().into()).await?;
-    let (record, setup, frozen) = (&snapshot.record, snapshot.session.setup(), &snapshot.frozen);
-    ok(json!({
-        "session_key": record.key, "agent": record.agent, "depth": record.depth, "lineage": record.lineage,
-        "models": setup.models, "temperature_tier": setup.tier, "tools": frozen.grant.tools(),
-        "workspace": frozen.workspace.to_string_lossy(), "sandboxed": frozen.sandboxed,
+    let setup = snapshot.session.setup();
+    Ok(Json(Session {
+        session_key: snapshot.record.key,
+        agent: snapshot.record.agent,
+        depth: snapshot.record.depth,
+        lineage: snapshot.record.lineage,
+        models: setup.models.clone(),
+        temperature_tier: setup.tier,
+        tools: snapshot.frozen.grant.tools().to_vec(),
+        workspace: snapshot.frozen.workspace.to_string_lossy().into(),
+        sandboxed: snapshot.frozen.sandboxed,
     }))
 }
 
-async fn read(call: Call) -> Answer {
+#[derive(Deserialize, JsonSchema)]
+struct MessageFilter {
+    /// The most items on a page.
+    #[serde(default = "default_limit")]
+    limit: Limit,
+    /// The last page's `next`.
+    before: Option<Position>,
+    /// Only the messages of this run.
+    run: Option<RunId>,
+    /// Add the runtime's own inputs, silent replies, and tools' arguments and results.
+    #[serde(default)]
+    detail: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct MessagePage {
+    messages: Vec<Message>,
+    /// The `before` of the next page, or null on the last.
+    next: Option<usize>,
+    /// The session's runs that are not over, oldest first.
+    live: Vec<Run>,
+}
+
+async fn read(call: Call<MessageFilter>) -> Result<Json<MessagePage>> {
     let (runtime, key) = (&call.app.runtime, SessionKey::from(call.id.as_str()));
-    let (run, detail) =
-        (call.query()?.text("run")?, call.query()?.flag("detail")?.unwrap_or(false));
-    let (before, limit) = (call.query()?.number("before")?, call.limit()?);
+    let MessageFilter { limit, before, run, detail } = call.query;
+    let limit = usize::from(limit.0);
+    let before = before.map_or(u64::MAX, |position| position.0);
     runtime.session(&key).await?;
     // Read first, so that a run which is not among them has all its messages in the journal.
     let live =
@@ -98,9 +164,8 @@ async fn read(call: Call) -> Answer {
         runtime.store().runs(live).await?.into_iter().rev().map(Run::brief).collect();
 
     let mut happenings = trace(runtime.journal(&key).await?);
-    happenings.retain(|happening| run.is_none_or(|run| happening.run.as_str() == run));
-    let newest =
-        messages::newest_first(happenings, before.unwrap_or(u64::MAX), detail, runtime.secrets());
+    happenings.retain(|happening| run.as_ref().is_none_or(|run| happening.run == *run));
+    let newest = messages::newest_first(happenings, before, detail, runtime.secrets());
     let mut page: Vec<Message> = newest.take(limit + 1).collect();
     let has_more = page.len() > limit;
     page.truncate(limit);
@@ -111,18 +176,32 @@ async fn read(call: Call) -> Answer {
         failure.text = subagent_announce::sanitise(&error.unwrap_or_default(), runtime.secrets());
     }
     let next = page.first().filter(|_| has_more).map(|message| message.position);
-    ok(json!({"messages": page, "next": next, "live": live}))
+    Ok(Json(MessagePage { messages: page, next, live }))
 }
 
-async fn send(call: Call) -> Answer {
+/// What a slash command printed.
+#[derive(Serialize, JsonSchema)]
+struct CommandOutput {
+    output: String,
+}
+
+/// The run that answers a message.
+#[derive(Serialize, JsonSchema)]
+struct StartedTurn {
+    run_id: RunId,
+}
+
+async fn send(
+    call: Call<NoQuery, NewMessage>,
+) -> Result<Either<Json<CommandOutput>, Accepted<StartedTurn>>> {
     let (runtime, key) = (&call.app.runtime, SessionKey::from(call.id.as_str()));
-    let (message, route) = (call.only_text("message")?, Route::new(CHANNEL, key.as_str()));
+    let (message, route) = (&*call.body.message, Route::new(CHANNEL, key.as_str()));
     if message.trim_start().starts_with('/')
         && let Some(output) =
             run_command(runtime, &runtime.snapshot(&key).await?, message, Some(&route)).await
     {
-        return ok(json!({"output": output?}));
+        return Ok(Either::First(Json(CommandOutput { output: output? })));
     }
-    let run = runtime.say(&key, message, Some(route)).await?;
-    with_status(StatusCode::ACCEPTED, json!({"run_id": run}))
+    let run_id = runtime.say(&key, message, Some(route)).await?;
+    Ok(Either::Second(WithStatus(StartedTurn { run_id })))
 }

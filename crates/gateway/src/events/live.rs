@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use axum::response::sse;
 use futures_util::{StreamExt, stream};
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::json;
 use subagent_delegation::visible_so_far;
 use subagent_protocol::SessionKey;
@@ -13,7 +15,8 @@ use tokio::time::Instant;
 
 use super::hub::Next;
 use super::{event, respond};
-use crate::api::{Answer, Call};
+use crate::api::{Call, EventStream};
+use crate::error::Result;
 use crate::gateway::App;
 
 /// A draft is sanitised and sent whole, so not for every token.
@@ -28,14 +31,22 @@ struct Reader {
     next_draft: Instant,
 }
 
-pub(crate) async fn follow(call: Call) -> Answer {
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct FollowQuery {
+    /// Only this session's tree, with drafts of its replies.
+    session: Option<SessionKey>,
+    /// As `Last-Event-ID`, which wins.
+    after: Option<String>,
+}
+
+pub(crate) async fn follow(call: Call<FollowQuery>) -> Result<EventStream> {
     let (app, hub) = (&call.app, &call.app.hub);
-    let last_id = call.last_event_id()?;
+    let last_id = call.last_event_id(call.query.after.as_deref())?;
     let resumed = last_id.and_then(|id| hub.number(id));
     let (news, place) = (hub.news(), resumed.unwrap_or_else(|| hub.newest()));
     let greeting = if last_id.is_some() && resumed.is_none() { "missed" } else { "ready" };
     let greeting = event(greeting, json!({})).id(hub.id(place));
-    let session = call.query()?.text("session")?.map(SessionKey::from);
+    let session = call.query.session;
     let reader = Reader {
         app: app.clone(),
         session,

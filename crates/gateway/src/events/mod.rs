@@ -8,14 +8,15 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::response::IntoResponse;
 use axum::response::sse::{self, KeepAlive, Sse};
-use axum::response::{IntoResponse, Response};
 use futures_util::{Stream, StreamExt, stream};
 pub(crate) use hub::Hub;
 use serde_json::{Value, json};
 use subagent_core::{Event, EventKind, Events};
 use subagent_protocol::{BoxFuture, Channel, ChannelError, Outgoing, excerpt};
 
+use crate::api::EventStream;
 use crate::gateway::App;
 
 /// The name of the channel that HTTP clients and the web chat talk on.
@@ -99,8 +100,9 @@ fn event(name: &str, data: Value) -> sse::Event {
 }
 
 /// Events are made only as the client reads them, so a slow one holds no more than its place.
-fn respond(app: Arc<App>, events: impl Stream<Item = sse::Event> + Send + 'static) -> Response {
+fn respond(app: Arc<App>, events: impl Stream<Item = sse::Event> + Send + 'static) -> EventStream {
     let events = stream::iter([sse::Event::default().retry(RECONNECT_AFTER)]).chain(events);
     let events = events.take_until(async move { app.stopping().await });
-    Sse::new(events.map(Ok::<_, Infallible>)).keep_alive(KeepAlive::default()).into_response()
+    let stream = Sse::new(events.map(Ok::<_, Infallible>)).keep_alive(KeepAlive::default());
+    EventStream(stream.into_response())
 }

@@ -7,16 +7,17 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::http::StatusCode;
-use axum::response::{IntoResponse, sse};
+use axum::response::{NoContent, sse};
 use futures_util::stream;
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use subagent_core::Error;
 use subagent_protocol::RunId;
 use subagent_store::RunRecord;
 
 use super::{event, respond};
-use crate::api::{Answer, Call};
+use crate::api::{Call, Either, EventStream};
 use crate::error::ApiError;
 use crate::gateway::App;
 use crate::trace::{What, trace};
@@ -65,21 +66,29 @@ struct Reader {
     is_over: bool,
 }
 
-pub(crate) async fn follow(call: Call) -> Answer {
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct FollowQuery {
+    /// As `Last-Event-ID`, which wins.
+    after: Option<String>,
+}
+
+pub(crate) async fn follow(
+    call: Call<FollowQuery>,
+) -> Result<Either<EventStream, NoContent>, ApiError> {
     let foreign = || ApiError::invalid("Last-Event-ID", "is not an id from this stream");
-    let cursor =
-        call.last_event_id()?.map(|id| Cursor::parse(id).ok_or_else(foreign)).transpose()?;
+    let last_id = call.last_event_id(call.query.after.as_deref())?;
+    let cursor = last_id.map(|id| Cursor::parse(id).ok_or_else(foreign)).transpose()?;
     let (top, cursor) = (call.id.as_str().into(), cursor.unwrap_or_default());
     let mut reader =
         Reader { app: call.app.clone(), top, cursor, unsent: VecDeque::new(), is_over: false };
     reader.read().await?;
     if reader.is_over && reader.unsent.is_empty() {
         // This is what stops an `EventSource` from coming back for ever.
-        return Ok(StatusCode::NO_CONTENT.into_response());
+        return Ok(Either::Second(NoContent));
     }
     let events =
         stream::unfold(reader, |mut reader| async { Some((reader.next().await?, reader)) });
-    Ok(respond(call.app, events))
+    Ok(Either::First(respond(call.app, events)))
 }
 
 impl Reader {

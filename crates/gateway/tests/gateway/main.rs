@@ -3,6 +3,8 @@
 
 mod access;
 mod api;
+mod openapi;
 mod outside;
+mod service;
 mod streams;
 mod support;
