@@ -168,11 +168,8 @@ impl Children<'_> {
             let problem = "that session is archived; `subagent runs log` still has its record";
             return Err(ArgumentError::new("target", problem).into());
         }
-        Ok(history(
-            &transcript(self.runtime.journal(session).await?),
-            options,
-            self.runtime.secrets(),
-        ))
+        let messages = transcript(self.runtime.journal(session).await?);
+        Ok(history(&messages, options, self.runtime.secrets()))
     }
 }
 

@@ -3,13 +3,13 @@
 use std::fmt::Write;
 
 use subagent_announce::{HistoryOptions, format_duration, sanitise};
-use subagent_core::{Error, Runtime, Snapshot, Spawn};
+use subagent_core::{ApprovalRequest, Error, Runtime, Snapshot, Spawn};
 use subagent_protocol::{ArgumentError, Route, Task, excerpt};
-use subagent_store::{RunQuery, RunRecord};
+use subagent_store::{RunKind, RunQuery, RunRecord};
 
 use crate::children::{Children, Owner};
 use crate::render::{printable, render_history, timestamp};
-use crate::threads;
+use crate::threads::{self, Limit};
 
 /// Each command's usage, and what it does.
 pub const COMMANDS: &[(&str, &str)] = &[
@@ -60,24 +60,23 @@ pub async fn run_command(
         "focus" if rest.is_empty() => Err(usage("/focus")),
         "focus" => threads::focus(command.children, route, rest).await,
         "unfocus" => threads::unfocus(runtime, route).await,
-        "session" => match first_word(&rest.to_lowercase()) {
-            (limit @ ("idle" | "max-age"), value) => {
-                threads::limit(runtime, route, limit == "idle", value).await
-            }
-            _ => Err(usage("/session")),
-        },
+        "session" => command.session(&rest.to_lowercase()).await,
         "help" => Ok(COMMANDS.iter().map(|(usage, what)| format!("{usage}: {what}\n")).collect()),
-        other => Err(ArgumentError::new(
-            format!("/{}", excerpt(other, 32)),
-            "is not a command; /help lists them",
-        )
-        .into()),
+        other => {
+            let name = format!("/{}", excerpt(other, 32));
+            Err(ArgumentError::new(name, "is not a command; /help lists them").into())
+        }
     };
     Some(shown.map(|text| printable(text.trim_end()).into_owned()))
 }
 
 fn first_word(text: &str) -> (&str, &str) {
     text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, rest.trim()))
+}
+
+/// What comes before the last word, and that word.
+fn last_word(text: &str) -> (&str, &str) {
+    text.rsplit_once(char::is_whitespace).map_or(("", text), |(rest, word)| (rest.trim_end(), word))
 }
 
 fn usage(command: &str) -> Error {
@@ -116,51 +115,28 @@ impl Command<'_> {
     async fn subagents(&self, arguments: &str) -> Result<String, Error> {
         let (action, rest) = first_word(arguments);
         let (target, text) = first_word(rest);
-        let (runtime, children) = (self.runtime, self.children);
         match (action.to_ascii_lowercase().as_str(), target, text) {
             ("" | "list", "", _) => self.list().await,
             (action @ ("info" | "log" | "kill"), "", _)
             | (action @ ("steer" | "send" | "spawn"), _, "") => {
                 Err(usage(&format!("/subagents {action}")))
             }
-            ("info", ..) => self.info(&children.descendant(rest).await?).await,
-            ("log", ..) => {
-                let limit = text
-                    .split_whitespace()
-                    .find_map(|word| word.parse().ok())
-                    .unwrap_or(DEFAULT_LOG_ROWS);
-                let tools = text.split_whitespace().any(|word| word.eq_ignore_ascii_case("tools"));
-                let session = children.descendant(target).await?.result.session_key;
-                Ok(render_history(
-                    &children
-                        .history(&session, HistoryOptions::default().limit(limit).tools(tools))
-                        .await?,
-                ))
-            }
-            // The model may be waiting for this child, so it is told of a person's kill.
-            ("kill", ..) => Ok(killed(Owner::Session(children).kill(rest, true).await?.len())),
-            ("steer", ..) => {
-                let run = children.steerable(target).await?;
-                runtime
-                    .steer(run.id(), text)
-                    .await
-                    .map(|()| format!("Steered {}.", run.result.title))
-            }
-            ("send", ..) => {
-                let child = children.own(target).await?.result;
-                let run = runtime.send(&child.session_key, text, Some(children.of)).await?;
-                Ok(format!("Sent to {} (run {run}).", child.title))
-            }
+            ("info", ..) => self.info(rest).await,
+            ("log", ..) => self.log(target, text).await,
+            ("kill", ..) => self.kill(rest).await,
+            ("steer", ..) => self.steer(target, text).await,
+            ("send", ..) => self.send(target, text).await,
             ("spawn", ..) => self.spawn(target, text).await,
             _ => Err(usage("/subagents")),
         }
     }
 
     async fn list(&self) -> Result<String, Error> {
-        let (mut text, mut index) = (String::new(), 0);
+        let mut text = String::new();
+        let mut index = 0;
         for (depth, run) in self.children.tree().await? {
-            index += usize::from(depth == 1);
             let lead = if depth == 1 {
+                index += 1;
                 format!("#{index}")
             } else {
                 format!("{}└", "  ".repeat(depth - 1))
@@ -170,110 +146,117 @@ impl Command<'_> {
         Ok(or_else(text, "No subagents are live or recent."))
     }
 
-    async fn info(&self, run: &RunRecord) -> Result<String, Error> {
-        let (child, result) = (self.runtime.snapshot(&run.result.session_key).await?, &run.result);
-        let cleanup = if child.frozen.archive_after_ms == Some(0) { "delete" } else { "keep" };
-        let has_file = run.ended_at.is_some()
-            && run.kind == subagent_store::RunKind::Background
-            && !child.record.archived;
-        let fields = [
-            ("Label", Some(result.title.clone())),
-            ("Task", Some(run.task.clone())),
-            ("Status", Some(result.status.to_string())),
-            (
-                "Error",
-                result
-                    .error
-                    .as_ref()
-                    .map(|error| excerpt(&sanitise(error, self.runtime.secrets()), 400)),
-            ),
-            ("Model", Some(result.model.clone())),
-            ("Run", Some(result.run_id.to_string())),
-            ("Session", Some(result.session_key.to_string())),
-            ("Session id", Some(child.record.id.clone())),
-            ("Created", Some(timestamp(run.created_at))),
-            ("Started", run.started_at.map(timestamp)),
-            ("Ended", run.ended_at.map(timestamp)),
-            (
-                "Transcript",
-                (self.runtime.transcript_path(&child.record)).map(|path| {
-                    format!("{}{}", path.display(), if has_file { "" } else { " (not there now)" })
-                }),
-            ),
-            (
-                "Cleanup",
-                Some(format!(
-                    "{cleanup}{}",
-                    if child.record.archived { " (archived)" } else { "" }
-                )),
-            ),
+    async fn info(&self, target: &str) -> Result<String, Error> {
+        let run = self.children.descendant(target).await?;
+        let result = &run.result;
+        let child = self.runtime.snapshot(&result.session_key).await?;
+        let is_archived = child.record.archived;
+        let mut lines = vec![
+            format!("Label: {}", result.title),
+            format!("Task: {}", run.task),
+            format!("Status: {}", result.status),
         ];
-        Ok(fields
-            .into_iter()
-            .filter_map(|(name, value)| Some(format!("{name}: {}\n", value?)))
-            .collect())
+        if let Some(error) = &result.error {
+            let error = sanitise(error, self.runtime.secrets());
+            lines.push(format!("Error: {}", excerpt(&error, 400)));
+        }
+        lines.push(format!("Model: {}", result.model));
+        lines.push(format!("Run: {}", result.run_id));
+        lines.push(format!("Session: {}", result.session_key));
+        lines.push(format!("Session id: {}", child.record.id));
+        lines.push(format!("Created: {}", timestamp(run.created_at)));
+        if let Some(time) = run.started_at {
+            lines.push(format!("Started: {}", timestamp(time)));
+        }
+        if let Some(time) = run.ended_at {
+            lines.push(format!("Ended: {}", timestamp(time)));
+        }
+        if let Some(path) = self.runtime.transcript_path(&child.record) {
+            let has_file =
+                run.ended_at.is_some() && run.kind == RunKind::Background && !is_archived;
+            let note = if has_file { "" } else { " (not there now)" };
+            lines.push(format!("Transcript: {}{note}", path.display()));
+        }
+        let cleanup = if child.frozen.archive_after_ms == Some(0) { "delete" } else { "keep" };
+        let note = if is_archived { " (archived)" } else { "" };
+        lines.push(format!("Cleanup: {cleanup}{note}"));
+        Ok(lines.join("\n"))
+    }
+
+    async fn log(&self, target: &str, options: &str) -> Result<String, Error> {
+        let limit = options.split_whitespace().find_map(|word| word.parse().ok());
+        let tools = options.split_whitespace().any(|word| word.eq_ignore_ascii_case("tools"));
+        let options =
+            HistoryOptions::default().limit(limit.unwrap_or(DEFAULT_LOG_ROWS)).tools(tools);
+        let session = self.children.descendant(target).await?.result.session_key;
+        Ok(render_history(&self.children.history(&session, options).await?))
+    }
+
+    /// The model may be waiting for this child, so it is told of a person's kill.
+    async fn kill(&self, target: &str) -> Result<String, Error> {
+        let outcomes = Owner::Session(self.children).kill(target, true).await?;
+        Ok(killed(outcomes.len()))
+    }
+
+    async fn steer(&self, target: &str, message: &str) -> Result<String, Error> {
+        let run = self.children.steerable(target).await?;
+        self.runtime.steer(run.id(), message).await?;
+        Ok(format!("Steered {}.", run.result.title))
+    }
+
+    async fn send(&self, target: &str, message: &str) -> Result<String, Error> {
+        let child = self.children.own(target).await?.result;
+        let run = self.runtime.send(&child.session_key, message, Some(self.children.of)).await?;
+        Ok(format!("Sent to {} (run {run}).", child.title))
     }
 
     async fn spawn(&self, agent: &str, text: &str) -> Result<String, Error> {
-        let (mut task, mut goal) = (Task::default(), text);
-        // Options count only at the end, so that a task can speak of `--model`.
-        while let Some((before, value)) = goal.rsplit_once(char::is_whitespace) {
-            let (before, option) = before
-                .trim_end()
-                .rsplit_once(char::is_whitespace)
-                .unwrap_or(("", before.trim_end()));
-            match option {
-                "--model" => task.model = Some(value.to_owned()),
-                "--thinking" => {
-                    task.thinking =
-                        Some(value.parse().map_err(|error| ArgumentError::new(option, error))?)
-                }
-                _ => break,
-            }
-            goal = before.trim_end();
-        }
-        (task.goal, task.title) = (goal.to_owned(), Some(excerpt(goal, 40)));
-        let mut spawn = Spawn::background(task);
-        (spawn.agent, spawn.route) = (Some(agent.to_owned()), self.route.cloned());
+        let mut spawn = Spawn::background(read_task(text)?);
+        spawn.agent = Some(agent.to_owned());
+        spawn.route = self.route.cloned();
         let run = self.runtime.spawn_for(Some(self.children.of), &spawn).await?;
-        let warnings: String =
-            run.warnings.iter().map(|warning| format!("\nWarning: {warning}")).collect();
-        Ok(format!("Started run {}.{warnings}", run.run_id))
+        let mut text = format!("Started run {}.", run.run_id);
+        for warning in &run.warnings {
+            let _ = write!(text, "\nWarning: {warning}");
+        }
+        Ok(text)
+    }
+
+    async fn session(&self, arguments: &str) -> Result<String, Error> {
+        let (name, value) = first_word(arguments);
+        let limit = match name {
+            "idle" => Limit::Idle,
+            "max-age" => Limit::MaxAge,
+            _ => return Err(usage("/session")),
+        };
+        threads::limit(self.runtime, self.route, limit, value).await
     }
 
     async fn steer_turn(&self, message: &str) -> Result<String, Error> {
         if message.is_empty() {
             return Err(usage("/steer"));
         }
-        let key = &self.children.of.record.key;
-        let live =
-            RunQuery::with(|query| (query.session, query.recent_ms) = (Some(key.clone()), Some(0)));
-        match self.runtime.store().runs(live).await?.pop() {
-            Some(turn) => self
-                .runtime
-                .steer(turn.id(), message)
-                .await
-                .map(|()| "Steered this turn.".to_owned()),
-            None => {
-                Err(ArgumentError::new("/steer", "no turn is in progress; send it as a message")
-                    .into())
-            }
-        }
+        let mut live = RunQuery::default();
+        live.session = Some(self.children.of.record.key.clone());
+        live.recent_ms = Some(0);
+        let Some(turn) = self.runtime.store().runs(live).await?.pop() else {
+            let problem = "no turn is in progress; send it as a message";
+            return Err(ArgumentError::new("/steer", problem).into());
+        };
+        self.runtime.steer(turn.id(), message).await?;
+        Ok("Steered this turn.".to_owned())
     }
 
     async fn stop(&self) -> Result<String, Error> {
+        let session = self.children.of.record;
         let mut count = 0;
         // A result that was already in the inbox opens a turn as soon as the last one is gone.
         loop {
-            match self
-                .runtime
-                .stop(&self.children.of.record.key, self.children.of.record.depth > 0)
-                .await?
-                .len()
-            {
-                0 => return Ok(killed(count)),
-                stopped => count += stopped,
+            let stopped = self.runtime.stop(&session.key, session.depth > 0).await?;
+            if stopped.is_empty() {
+                return Ok(killed(count));
             }
+            count += stopped.len();
         }
     }
 
@@ -282,47 +265,33 @@ impl Command<'_> {
         let mut pending = self.runtime.approvals().await?;
         pending.retain(|request| request.session_key == *key || request.lineage.contains(key));
         let arguments = arguments.to_ascii_lowercase();
-        let (allowed, id) = match first_word(&arguments) {
-            ("" | "list", "") => {
-                let line = |r: &subagent_core::ApprovalRequest| {
-                    format!("{} · {} wants {} {}\n", r.id, r.title, r.tool, r.arguments)
-                };
-                return Ok(or_else(
-                    pending.iter().map(line).collect(),
-                    "Nothing waits for approval.",
-                ));
-            }
-            ("allow", id) if !id.is_empty() => (true, id),
-            ("deny", id) if !id.is_empty() => (false, id),
+        let (action, id) = first_word(&arguments);
+        let allowed = match action {
+            "" | "list" if id.is_empty() => return Ok(approvals_text(&pending)),
+            "allow" if !id.is_empty() => true,
+            "deny" if !id.is_empty() => false,
             _ => return Err(usage("/approvals")),
         };
         pending.retain(|request| request.id.starts_with(id));
         let [request] = pending.as_slice() else {
-            return Err(ArgumentError::new(
-                "id",
-                "names no single request of this session; /approvals lists them",
-            )
-            .into());
+            let problem = "names no single request of this session; /approvals lists them";
+            return Err(ArgumentError::new("id", problem).into());
         };
         self.runtime.decide(&request.id, allowed).await?;
-        Ok(format!(
-            "{} {} for {}.",
-            if allowed { "Allowed" } else { "Denied" },
-            request.tool,
-            request.title
-        ))
+        let verdict = if allowed { "Allowed" } else { "Denied" };
+        Ok(format!("{verdict} {} for {}.", request.tool, request.title))
     }
 
     async fn tools(&self) -> Result<String, Error> {
         let requester = self.children.of;
         let unloaded = self.runtime.snapshot(&requester.record.key).await?.frozen.unloaded;
         let mut text = String::new();
-        for spec in requester.frozen.grant.tools().iter().filter_map(|name| self.runtime.tool(name))
-        {
+        let grant = &requester.frozen.grant;
+        for spec in grant.tools().iter().filter_map(|name| self.runtime.tool(name)) {
             let note = match spec.sets.iter().find(|set| unloaded.contains(set)) {
                 Some(set) if set == "toolset" => continue,
                 Some(_) => " (not loaded)",
-                None if requester.frozen.grant.needs_approval(&spec.name) => " (needs approval)",
+                None if grant.needs_approval(&spec.name) => " (needs approval)",
                 None => "",
             };
             let _ = writeln!(text, "{}{note}: {}", spec.name, excerpt(&spec.description, 70));
@@ -333,13 +302,45 @@ impl Command<'_> {
     async fn agents(&self) -> Result<String, Error> {
         let mut text = String::new();
         for (_, run) in self.children.tree().await? {
-            let binding = threads::binding_label(self.runtime, &run.result.session_key).await?;
-            if !run.result.status.is_terminal() || binding != "unbound" {
-                let _ = writeln!(text, "{} · {binding}", summary(&run));
-            }
+            let binding = match threads::thread_of(self.runtime, &run.result.session_key).await? {
+                Some(thread) => format!("thread:{thread}"),
+                None if run.result.status.is_terminal() => continue,
+                None => "unbound".to_owned(),
+            };
+            let _ = writeln!(text, "{} · {binding}", summary(&run));
         }
         Ok(or_else(text, "No runs are live."))
     }
+}
+
+/// A goal, with options after it. They count only at the end, so that a goal can speak of `--model`.
+fn read_task(text: &str) -> Result<Task, ArgumentError> {
+    let mut task = Task::default();
+    let mut goal = text;
+    loop {
+        let (before, value) = last_word(goal);
+        let (before, option) = last_word(before);
+        match option {
+            "--model" => task.model = Some(value.to_owned()),
+            "--thinking" => {
+                let level = value.parse().map_err(|error| ArgumentError::new(option, error))?;
+                task.thinking = Some(level);
+            }
+            _ => break,
+        }
+        goal = before;
+    }
+    task.goal = goal.to_owned();
+    task.title = Some(excerpt(goal, 40));
+    Ok(task)
+}
+
+fn approvals_text(pending: &[ApprovalRequest]) -> String {
+    let mut text = String::new();
+    for ApprovalRequest { id, title, tool, arguments, .. } in pending {
+        let _ = writeln!(text, "{id} · {title} wants {tool} {arguments}");
+    }
+    or_else(text, "Nothing waits for approval.")
 }
 
 fn killed(count: usize) -> String {

@@ -70,7 +70,7 @@ impl Host {
     /// Answers a call of `subagent_list`.
     pub async fn subagent_list(&self, arguments: Arguments<'_>) -> Result<Value, Error> {
         let profiles = self.runtime.planner().profiles(None)?;
-        tools::profiles::search(&profiles, arguments, usize::MAX).await
+        tools::profiles::search(&profiles, tools::read(arguments)?, usize::MAX).await
     }
 
     /// Its runs that are live or ended in the last 30 minutes, oldest first.

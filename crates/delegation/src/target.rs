@@ -69,7 +69,8 @@ mod tests {
                         id.into(),
                         &SessionRecord::new(format!("key:{id}").into(), "main"),
                     );
-                    (run.task_name, run.result.title) = (Some(name.into()), label.into());
+                    run.task_name = Some(name.into());
+                    run.result.title = label.into();
                     run
                 });
         let found = |target| resolve(&window, target).unwrap().map(|run| run.id().as_str());

@@ -32,7 +32,7 @@ pub async fn receive(
         return shown.map(Some);
     }
     let bindings = Bindings(runtime.store());
-    let bound = if threads_of(runtime, Some(route)).is_ok() {
+    let bound = if Threads::at(runtime, Some(route)).is_ok() {
         bindings.of_thread(route).await?
     } else {
         None
@@ -40,8 +40,8 @@ pub async fn receive(
     if let Some(binding) = &bound {
         bindings.bind(&binding.clone().touched()).await?;
     }
-    let (session, route) =
-        (bound.map_or(parent.record.key, |binding| binding.session), Some(route.clone()));
+    let session = bound.map_or(parent.record.key, |binding| binding.session);
+    let route = Some(route.clone());
     match key {
         Some(key) => runtime.say_once(&session, text, route, key).await?,
         None => runtime.say(&session, text, route).await?,
@@ -49,30 +49,33 @@ pub async fn receive(
     Ok(None)
 }
 
-fn threads_of<'a>(
-    runtime: &'a Runtime,
-    route: Option<&'a Route>,
-) -> Result<(&'a Route, &'a dyn Channel, ThreadSettings), ArgumentError> {
-    let found = route.and_then(|route| {
-        let channel = runtime.channel(&route.channel)?;
-        Some((route, channel, channel.threads()?))
-    });
-    found.ok_or_else(|| {
-        ArgumentError::new("thread", "this channel has no threads, or its thread bindings are off")
-    })
+/// A route whose channel can bind threads.
+struct Threads<'a> {
+    route: &'a Route,
+    channel: &'a dyn Channel,
+    settings: ThreadSettings,
 }
 
-async fn new_thread(
-    channel: &dyn Channel,
-    beside: &Route,
-    title: &str,
-) -> Result<Route, ArgumentError> {
-    let (parent, name) =
-        (Route::new(&beside.channel, &beside.to), excerpt(title, THREAD_NAME_CHARS));
-    let thread = channel.create_thread(&parent, &name).await;
-    thread.map_err(|error| {
-        ArgumentError::new("thread", format_args!("no thread could be made: {error}"))
-    })
+impl<'a> Threads<'a> {
+    fn at(runtime: &'a Runtime, route: Option<&'a Route>) -> Result<Self, ArgumentError> {
+        if let Some(route) = route
+            && let Some(channel) = runtime.channel(&route.channel)
+            && let Some(settings) = channel.threads()
+        {
+            return Ok(Self { route, channel, settings });
+        }
+        let problem = "this channel has no threads, or its thread bindings are off";
+        Err(ArgumentError::new("thread", problem))
+    }
+
+    /// Makes a thread in the route's channel, even if the route is a thread itself.
+    async fn create(&self, title: &str) -> Result<Route, ArgumentError> {
+        let parent = Route::new(&self.route.channel, &self.route.to);
+        let name = excerpt(title, THREAD_NAME_CHARS);
+        self.channel.create_thread(&parent, &name).await.map_err(|error| {
+            ArgumentError::new("thread", format_args!("no thread could be made: {error}"))
+        })
+    }
 }
 
 /// Starts a child in a thread of its own. The spawn has an idempotency key, so a repeat finds the same thread.
@@ -81,14 +84,11 @@ pub(crate) async fn spawn_in_thread(
     requester: Requester<'_>,
     spawn: &Spawn,
 ) -> Result<RunResult, Error> {
-    let (route, channel, settings) =
-        threads_of(runtime, requester.session.opening().and_then(|run| run.route.as_ref()))?;
-    if !settings.spawn_sessions {
-        return Err(ArgumentError::new(
-            "thread",
-            "this channel's threadBindings.spawnSessions is off",
-        )
-        .into());
+    let route = requester.session.opening().and_then(|run| run.route.as_ref());
+    let threads = Threads::at(runtime, route)?;
+    if !threads.settings.spawn_sessions {
+        let problem = "this channel's threadBindings.spawnSessions is off";
+        return Err(ArgumentError::new("thread", problem).into());
     }
     if let Some(key) = &spawn.idempotency_key
         && let Ok(earlier) = runtime.record(&derive_run_id(key)).await
@@ -103,7 +103,7 @@ pub(crate) async fn spawn_in_thread(
         None => {
             let title =
                 spawn.task.title.as_ref().or(spawn.task_name.as_ref()).unwrap_or(&spawn.task.goal);
-            Binding::new(new_thread(channel, route, title).await?, planned, settings)
+            Binding::new(threads.create(title).await?, planned, threads.settings)
         }
     };
     bindings.bind(&binding).await?;
@@ -119,69 +119,70 @@ pub(crate) async fn focus(
     route: Option<&Route>,
     target: &str,
 ) -> Result<String, Error> {
-    let (route, channel, settings) = threads_of(children.runtime, route)?;
+    let threads = Threads::at(children.runtime, route)?;
     let child = children.descendant(target).await?.result;
-    let thread = if route.thread.is_some() {
-        route.clone()
-    } else {
-        new_thread(channel, route, &child.title).await?
+    let thread = match threads.route.thread {
+        Some(_) => threads.route.clone(),
+        None => threads.create(&child.title).await?,
     };
-    let shown = format!(
-        "Messages in thread {} now go to {}.",
-        thread.thread.as_deref().unwrap_or_default(),
-        child.title
-    );
-    Bindings(children.runtime.store())
-        .bind(&Binding::new(thread, child.session_key, settings))
-        .await?;
-    Ok(shown)
+    let id = thread.thread.clone().unwrap_or_default();
+    let binding = Binding::new(thread, child.session_key, threads.settings);
+    Bindings(children.runtime.store()).bind(&binding).await?;
+    Ok(format!("Messages in thread {id} now go to {}.", child.title))
 }
 
 async fn binding_here(runtime: &Runtime, route: Option<&Route>) -> Result<Binding, Error> {
-    let binding = Bindings(runtime.store()).of_thread(threads_of(runtime, route)?.0).await?;
-    Ok(binding.ok_or_else(|| {
-        ArgumentError::new("thread", "this is not a bound thread; /focus binds one")
-    })?)
+    let route = Threads::at(runtime, route)?.route;
+    let Some(binding) = Bindings(runtime.store()).of_thread(route).await? else {
+        let problem = "this is not a bound thread; /focus binds one";
+        return Err(ArgumentError::new("thread", problem).into());
+    };
+    Ok(binding)
 }
 
 pub(crate) async fn unfocus(runtime: &Runtime, route: Option<&Route>) -> Result<String, Error> {
-    while !Bindings(runtime.store()).unbind(&binding_here(runtime, route).await?).await? {}
-    Ok("This thread is no longer bound.".to_owned())
+    // A binding that has changed since it was read is not removed, so it is read again.
+    loop {
+        let binding = binding_here(runtime, route).await?;
+        if Bindings(runtime.store()).unbind(&binding).await? {
+            return Ok("This thread is no longer bound.".to_owned());
+        }
+    }
+}
+
+/// What unbinds a thread by itself.
+pub(crate) enum Limit {
+    Idle,
+    MaxAge,
 }
 
 /// `/session idle` and `/session max-age`: shows the limit, after setting it if there is a `value`.
 pub(crate) async fn limit(
     runtime: &Runtime,
     route: Option<&Route>,
-    idle: bool,
+    limit: Limit,
     value: &str,
 ) -> Result<String, Error> {
     let mut binding = binding_here(runtime, route).await?.touched();
-    let (name, limit) = if idle {
-        ("Idle limit", &mut binding.idle_ms)
-    } else {
-        ("Maximum age", &mut binding.max_age_ms)
+    let (name, limit_ms) = match limit {
+        Limit::Idle => ("Idle limit", &mut binding.idle_ms),
+        Limit::MaxAge => ("Maximum age", &mut binding.max_age_ms),
     };
     if !value.is_empty() {
-        *limit = parse_duration(value)?.as_millis().try_into().unwrap_or(u64::MAX);
+        *limit_ms = parse_duration(value)?.as_millis().try_into().unwrap_or(u64::MAX);
     }
-    let shown = format!(
-        "{name}: {}.",
-        if *limit == 0 { "off".to_owned() } else { format_duration(*limit) }
-    );
+    let length = if *limit_ms == 0 { "off".to_owned() } else { format_duration(*limit_ms) };
     Bindings(runtime.store()).bind(&binding).await?;
-    Ok(shown)
+    Ok(format!("{name}: {length}."))
 }
 
-pub(crate) async fn binding_label(
+/// The id of the thread that `session` is bound to.
+pub(crate) async fn thread_of(
     runtime: &Runtime,
     session: &SessionKey,
-) -> Result<String, Error> {
-    let thread = Bindings(runtime.store())
-        .of_session(session)
-        .await?
-        .and_then(|binding| binding.route.thread);
-    Ok(thread.map_or_else(|| "unbound".to_owned(), |id| format!("thread:{id}")))
+) -> Result<Option<String>, Error> {
+    let binding = Bindings(runtime.store()).of_session(session).await?;
+    Ok(binding.and_then(|binding| binding.route.thread))
 }
 
 fn parse_duration(text: &str) -> Result<Duration, ArgumentError> {

@@ -73,6 +73,11 @@ impl Call<'_> {
             let problem = format!("must be one of: {}", ACTIONS.join(", "));
             return Err(ArgumentError::new("action", problem).into());
         }
+        // A host's list is never split, so an `offset` that is left over from `result` must not cut it.
+        if action == "list" {
+            let answer = self.host.subagents(Arguments::new(&json!({}))?).await?;
+            return Ok(CallToolResult::structured(answer));
+        }
         if action != "wait" {
             return Ok(CallToolResult::structured(self.host.subagents(arguments).await?));
         }

@@ -95,6 +95,8 @@ async fn many_spawns_at_once_keep_the_child_limit() {
         }
     }
     assert_eq!(accepted.len(), 5);
+    let listed = client.call("subagents", json!({"action": "list", "offset": 3})).await;
+    assert_eq!(listed["subagents"].as_array().unwrap().len(), 6);
 
     let kill = json!({"action": "kill", "target": accepted[0]});
     assert_eq!(client.call("subagents", kill.clone()).await["killed"], json!([accepted[0]]));

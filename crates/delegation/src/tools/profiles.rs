@@ -1,50 +1,71 @@
 //! The tools that manage an agent's profiles.
 
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use subagent_core::{Caller, Error};
 use subagent_plan::Profiles;
-use subagent_profile::ProfilePatch;
+use subagent_profile::{Profile, ProfilePatch};
 use subagent_protocol::{ArgumentError, Arguments, Effect, excerpt};
 
-use super::{Answered, DelegationTool, handler, offset, page, reply, spec, text};
+use super::fields::Search;
+use super::{Answered, DelegationTool, handler, page, read, reply, spec};
+
+const SET: &str = "subagent";
+
+#[derive(Deserialize, JsonSchema)]
+struct Which {
+    // An id can take its place.
+    #[schemars(required)]
+    slug: Option<String>,
+    #[schemars(skip)]
+    id: Option<Value>,
+    #[serde(default)]
+    #[schemars(skip)]
+    offset: usize,
+}
+
+impl Which {
+    /// The id, unless it is a placeholder, and otherwise the slug.
+    fn name(&self) -> Result<&str, ArgumentError> {
+        let id = self.id.as_ref().and_then(Value::as_str).filter(|id| *id != "0");
+        let slug = self.slug.as_deref().filter(|slug| !slug.trim().is_empty());
+        id.or(slug).ok_or_else(|| ArgumentError::new("slug", "is required and must not be blank"))
+    }
+}
 
 pub(super) fn tools() -> Vec<DelegationTool> {
-    use Effect::{Once, Read};
-    let slug = || json!({"slug": {"type": "string"}});
-    let fields = || ProfilePatch::schema()["properties"].take();
-    let mut update_fields = fields();
-    update_fields["id"] = text("Only to rename: the profile's id, with the new slug in `slug`.");
-    let tool = |name, effect, description, properties, required: &[&str], handler| DelegationTool {
-        spec: spec("subagent", name, effect, description, properties, required),
-        handler,
-    };
+    let mut create_schema = ProfilePatch::schema();
+    create_schema["required"] = json!(["slug", "content"]);
+    let mut update_schema = ProfilePatch::schema();
+    update_schema["required"] = json!(["slug"]);
+    update_schema["properties"]["id"] = json!({
+        "type": "string",
+        "description": "Only to rename: the profile's id, with the new slug in `slug`.",
+    });
     vec![
-        tool(
-            "subagent_list",
-            Read,
-            "Find subagent profiles.",
-            json!({"query": {"type": "string"}}),
-            &[],
+        DelegationTool::typed(
+            spec(SET, "subagent_list", Effect::Read, "Find subagent profiles."),
             handler!(list),
         ),
-        tool("subagent_get", Read, "Show a subagent profile.", slug(), &["slug"], handler!(get)),
-        tool(
-            "subagent_create",
-            Once,
-            "Save a new profile. It runs nothing.",
-            fields(),
-            &["slug", "content"],
+        DelegationTool::typed(
+            spec(SET, "subagent_get", Effect::Read, "Show a subagent profile."),
+            handler!(get),
+        ),
+        DelegationTool::with_schema(
+            spec(SET, "subagent_create", Effect::Once, "Save a new profile. It runs nothing."),
+            create_schema,
             handler!(create),
         ),
-        tool(
-            "subagent_update",
-            Once,
-            "Change the given fields of a profile.",
-            update_fields,
-            &["slug"],
+        DelegationTool::with_schema(
+            spec(SET, "subagent_update", Effect::Once, "Change the given fields of a profile."),
+            update_schema,
             handler!(update),
         ),
-        tool("subagent_delete", Once, "Delete a profile.", slug(), &["slug"], handler!(delete)),
+        DelegationTool::typed(
+            spec(SET, "subagent_delete", Effect::Once, "Delete a profile."),
+            handler!(delete),
+        ),
     ]
 }
 
@@ -52,25 +73,17 @@ fn profiles(caller: Caller<'_>) -> Result<Profiles, Error> {
     Ok(caller.runtime.planner().profiles(Some(&caller.requester.record.agent))?)
 }
 
-fn id(arguments: Arguments<'_>) -> Option<&str> {
-    arguments.get("id").and_then(Value::as_str).filter(|id| *id != "0")
-}
-
-fn name(arguments: Arguments<'_>) -> Result<&str, ArgumentError> {
-    id(arguments).map_or_else(|| arguments.required_text("slug"), Ok)
-}
-
-async fn list(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {
-    reply(search(&profiles(caller)?, arguments, caller.output_limit).await?)
+async fn list(caller: Caller<'_>, query: Search) -> Answered {
+    reply(search(&profiles(caller)?, query, caller.output_limit).await?)
 }
 
 /// The answer of `subagent_list`, in about `limit` bytes.
 pub(crate) async fn search(
     profiles: &Profiles,
-    arguments: Arguments<'_>,
+    search: Search,
     limit: usize,
 ) -> Result<Value, Error> {
-    let query = arguments.text("query")?.unwrap_or_default().to_lowercase();
+    let query = search.query.to_lowercase();
     let (all, _) = profiles.list().await?;
     let mut rows = Vec::new();
     for profile in all {
@@ -84,13 +97,13 @@ pub(crate) async fn search(
             }));
         }
     }
-    Ok(page("profiles", rows, offset(arguments)?, limit))
+    Ok(page("profiles", rows, search.offset, limit))
 }
 
-async fn get(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {
-    let (mut profile, _) = profiles(caller)?.find(name(arguments)?).await?;
+async fn get(caller: Caller<'_>, which: Which) -> Answered {
+    let (mut profile, _) = profiles(caller)?.find(which.name()?).await?;
     let content = std::mem::take(&mut profile.content);
-    let start = content.floor_char_boundary(offset(arguments)?);
+    let start = content.floor_char_boundary(which.offset);
     let end = content.floor_char_boundary(start.saturating_add(caller.output_limit * 3 / 4));
     profile.content = content.get(start..end).unwrap_or_default().to_owned();
     let mut shown = json!(profile);
@@ -101,24 +114,27 @@ async fn get(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {
 }
 
 async fn create(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {
-    let profile =
-        profiles(caller)?.create(ProfilePatch::from_arguments(arguments)?.create()?).await?;
-    reply(
-        json!({"status": "created", "id": profile.id, "slug": profile.slug, "allowed_tools": profile.allowed_tools}),
-    )
+    let profile = ProfilePatch::from_arguments(arguments)?.create()?;
+    saved("created", &profiles(caller)?.create(profile).await?)
 }
 
 async fn update(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {
-    let profile = profiles(caller)?
-        .update(name(arguments)?, ProfilePatch::from_arguments(arguments)?)
-        .await?;
-    reply(
-        json!({"status": "updated", "id": profile.id, "slug": profile.slug, "allowed_tools": profile.allowed_tools}),
-    )
+    let which: Which = read(arguments)?;
+    let name = which.name()?;
+    let patch = ProfilePatch::from_arguments(arguments)?;
+    saved("updated", &profiles(caller)?.update(name, patch).await?)
 }
 
-async fn delete(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {
-    reply(
-        json!({"status": "deleted", "slug": profiles(caller)?.delete(name(arguments)?).await?.slug}),
-    )
+fn saved(status: &str, profile: &Profile) -> Answered {
+    reply(json!({
+        "status": status,
+        "id": profile.id,
+        "slug": profile.slug,
+        "allowed_tools": profile.allowed_tools,
+    }))
+}
+
+async fn delete(caller: Caller<'_>, which: Which) -> Answered {
+    let profile = profiles(caller)?.delete(which.name()?).await?;
+    reply(json!({"status": "deleted", "slug": profile.slug}))
 }

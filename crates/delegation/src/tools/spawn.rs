@@ -1,140 +1,183 @@
 //! `sessions_spawn`: a child that works in the background.
 
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use subagent_core::{Answer, Caller, Error, PlanError, Spawn};
 use subagent_plan::HarnessOptions;
 use subagent_protocol::{ArgumentError, Arguments, Budget, Effect, RunResult, Task, Thinking};
+use subagent_typed_tool::{NonBlank, parameters};
 
-use super::{Answered, DelegationTool, choice, handler, names, reply, spec, text};
+use super::fields::{Isolation, Limits, Object, Seconds, names, unless_blank};
+use super::{Answered, DelegationTool, handler, read, remove, reply, spec};
 use crate::threads::spawn_in_thread;
 
-const FIELDS: &[&str] = &[
-    "task",
-    "taskName",
-    "label",
-    "agentId",
-    "profile",
-    "allowed_tools",
-    "denied_tools",
-    "model",
-    "thinking",
-    "runTimeoutSeconds",
-    "context",
-    "thread",
-    "mode",
-    "cleanup",
-    "sandbox",
-    "runtime",
-    "resumeSessionId",
-    "streamTo",
-    "budget",
-    "output_schema",
-    "isolation",
-];
 const DELIVERY_FIELDS: &[&str] = &["target", "channel", "to", "threadId", "replyTo", "transport"];
+const HARNESS_FIELDS: &[&str] = &["runtime", "resumeSessionId", "streamTo"];
 
-pub(super) fn tool(harnesses: &[&str]) -> DelegationTool {
-    let mut properties = json!({
-        "task": text("What the subagent should do, with all that it needs to know."),
-        "taskName": text("A handle for it, such as scan_docs."),
-        "label": {"type": "string"},
-        "agentId": {"type": "string"},
-        "profile": text("The slug of a profile to use."),
-        "allowed_tools": names("Leave it out unless you want fewer tools. [] means none."),
-        "denied_tools": {"type": "array", "items": {"type": "string"}},
-        "model": {"type": "string"},
-        "thinking": choice(Thinking::NAMES),
-        "runTimeoutSeconds": {"type": "integer"},
-        "context": choice(&["isolated", "fork"]),
-        "cleanup": choice(&["keep", "delete"]),
-        "sandbox": choice(&["inherit", "require"]),
-        "thread": {"type": "boolean", "description": "Give it a chat thread, where people go on talking to it."},
-        "budget": Budget::schema(),
-        "output_schema": {"type": "object"},
-        "isolation": choice(&["worktree"]),
-    });
-    if !harnesses.is_empty() {
-        let runtime = format!(
-            "\"acp\" runs another coding agent, named by agentId: {}.",
-            harnesses.join(", ")
-        );
-        properties["runtime"] = choice(&["subagent", "acp"]);
-        properties["runtime"]["description"] = json!(runtime);
-        properties["resumeSessionId"] =
-            text("For acp: that agent's own id of a session to go on with.");
-        properties["streamTo"] = choice(&["parent"]);
-    }
-    let description = "Start a subagent in the background. Its result comes later, as a message.";
-    let spec =
-        spec("sessions", "sessions_spawn", Effect::Idempotent, description, properties, &["task"]);
-    DelegationTool { spec, handler: handler!(spawn) }
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct SpawnArguments {
+    /// What the subagent should do, with all that it needs to know.
+    task: NonBlank,
+    /// A handle for it, such as scan_docs.
+    task_name: Option<String>,
+    label: Option<String>,
+    agent_id: Option<String>,
+    /// The slug of a profile to use.
+    profile: Option<String>,
+    /// Leave it out unless you want fewer tools. [] means none.
+    #[serde(rename = "allowed_tools")]
+    allowed_tools: Option<Vec<String>>,
+    #[serde(default, rename = "denied_tools")]
+    denied_tools: Vec<String>,
+    model: Option<String>,
+    #[schemars(with = "Option<String>", extend("enum" = Thinking::NAMES))]
+    thinking: Option<Thinking>,
+    run_timeout_seconds: Option<Seconds>,
+    context: Option<Context>,
+    cleanup: Option<Cleanup>,
+    sandbox: Option<Sandbox>,
+    /// Give it a chat thread, where people go on talking to it.
+    #[serde(default)]
+    thread: bool,
+    #[schemars(skip)]
+    mode: Option<Mode>,
+    budget: Option<Limits>,
+    #[serde(rename = "output_schema")]
+    output_schema: Option<Object>,
+    isolation: Option<Isolation>,
+    runtime: Option<Engine>,
+    // These two are read only for a harness, so any placeholder may stand in them otherwise.
+    /// For acp: that agent's own id of a session to go on with.
+    #[schemars(with = "Option<String>")]
+    resume_session_id: Option<Value>,
+    #[schemars(with = "Option<String>", extend("enum" = ["parent"]))]
+    stream_to: Option<Value>,
 }
 
-/// Whether `field` has the second of its two values.
-fn chooses(
-    arguments: Arguments<'_>,
-    field: &str,
-    [first, second]: [&str; 2],
-) -> Result<Option<bool>, ArgumentError> {
-    let choose = |text: &str| match text.trim() {
-        text if text.eq_ignore_ascii_case(first) => Ok(false),
-        text if text.eq_ignore_ascii_case(second) => Ok(true),
-        _ => Err(ArgumentError::new(field, format_args!("must be \"{first}\" or \"{second}\""))),
-    };
-    arguments.text(field)?.map(choose).transpose()
+#[derive(Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Context {
+    Isolated,
+    Fork,
+}
+
+#[derive(Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Cleanup {
+    Keep,
+    Delete,
+}
+
+#[derive(Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Sandbox {
+    Inherit,
+    Require,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Mode {
+    Run,
+    Session,
+}
+
+#[derive(Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Engine {
+    Subagent,
+    Acp,
+}
+
+pub(super) fn tool(harnesses: &[&str]) -> DelegationTool {
+    let mut schema = parameters::<SpawnArguments>();
+    let properties = &mut schema["properties"];
+    if harnesses.is_empty() {
+        for field in HARNESS_FIELDS {
+            remove(properties, field);
+        }
+    } else {
+        let ids = harnesses.join(", ");
+        properties["runtime"]["description"] =
+            json!(format!("\"acp\" runs another coding agent, named by agentId: {ids}."));
+    }
+    let description = "Start a subagent in the background. Its result comes later, as a message.";
+    let spec = spec("sessions", "sessions_spawn", Effect::Idempotent, description);
+    DelegationTool::with_schema(spec, schema, handler!(spawn))
 }
 
 /// Reads the arguments of `sessions_spawn` for an outside caller, which has no channel to make a thread in.
 pub fn spawn_from_arguments(arguments: Arguments<'_>) -> Result<Spawn, ArgumentError> {
-    match arguments.flag("thread")? {
-        Some(true) => {
-            Err(ArgumentError::new("thread", "this channel has no threads; leave it out"))
+    let arguments = SpawnArguments::read(arguments)?;
+    if arguments.thread {
+        return Err(ArgumentError::new("thread", "this channel has no threads; leave it out"));
+    }
+    arguments.into_spawn()
+}
+
+impl SpawnArguments {
+    fn read(arguments: Arguments<'_>) -> Result<Self, ArgumentError> {
+        if let Some(field) = arguments.present().find(|field| DELIVERY_FIELDS.contains(field)) {
+            let problem = "a spawn takes no delivery parameters; use the `message` tool to deliver";
+            return Err(ArgumentError::new(field, problem));
         }
-        _ => read_spawn(arguments),
+        read(arguments)
+    }
+
+    fn into_spawn(self) -> Result<Spawn, ArgumentError> {
+        if self.mode == Some(Mode::Session) && !self.thread {
+            let problem = "\"session\" needs `thread: true`; use \"run\"";
+            return Err(ArgumentError::new("mode", problem));
+        }
+        let mut task = Task::new(self.task);
+        task.title = trimmed(self.label);
+        task.profile = trimmed(self.profile);
+        task.model = trimmed(self.model);
+        task.allowed_tools = self.allowed_tools.map(names);
+        task.denied_tools = names(self.denied_tools);
+        task.thinking = self.thinking;
+        task.timeout = self.run_timeout_seconds.map(|seconds| seconds.0);
+        task.budget = self.budget.map(Budget::from).unwrap_or_default();
+        task.output_schema = self.output_schema.map(Value::from);
+        task.worktree = self.isolation == Some(Isolation::Worktree);
+
+        let mut spawn = Spawn::background(task);
+        spawn.agent = trimmed(self.agent_id);
+        spawn.task_name = trimmed(self.task_name);
+        spawn.fork = self.context == Some(Context::Fork);
+        spawn.stays = self.thread && self.mode != Some(Mode::Run);
+        spawn.archive_at_once = self.cleanup == Some(Cleanup::Delete);
+        spawn.require_sandbox = self.sandbox == Some(Sandbox::Require);
+        if self.runtime == Some(Engine::Acp) {
+            spawn.harness = Some(harness_options(self.resume_session_id, self.stream_to)?);
+        }
+        Ok(spawn)
     }
 }
 
-fn read_spawn(arguments: Arguments<'_>) -> Result<Spawn, ArgumentError> {
-    if let Some(field) = arguments.present().find(|field| DELIVERY_FIELDS.contains(field)) {
-        return Err(ArgumentError::new(
-            field,
-            "a spawn takes no delivery parameters; use the `message` tool to deliver",
-        ));
-    }
-    arguments.only(FIELDS)?;
-    let thread = arguments.flag("thread")?.unwrap_or(false);
-    let stays = chooses(arguments, "mode", ["run", "session"])?.unwrap_or(thread);
-    if stays && !thread {
-        return Err(ArgumentError::new("mode", "\"session\" needs `thread: true`; use \"run\""));
-    }
-    let owned = |field| {
-        Ok::<_, ArgumentError>(
-            arguments
-                .text(field)?
-                .map(str::trim)
-                .filter(|text| !text.is_empty())
-                .map(str::to_owned),
-        )
+fn harness_options(
+    resume_session_id: Option<Value>,
+    stream_to: Option<Value>,
+) -> Result<HarnessOptions, ArgumentError> {
+    let mut options = HarnessOptions::default();
+    options.resume = match resume_session_id {
+        None => None,
+        Some(Value::String(id)) => trimmed(Some(id)),
+        Some(_) => return Err(ArgumentError::new("resumeSessionId", "must be a string")),
     };
-    let mut task = Task::new(arguments.required_text("task")?).with_safeguards(arguments)?;
-    (task.title, task.profile, task.model) = (owned("label")?, owned("profile")?, owned("model")?);
-    task.allowed_tools = arguments.list("allowed_tools")?;
-    task.denied_tools = arguments.list("denied_tools")?.unwrap_or_default();
-    (task.thinking, task.timeout) =
-        (arguments.parsed("thinking")?, arguments.seconds("runTimeoutSeconds")?);
-    let mut spawn = Spawn::background(task);
-    (spawn.agent, spawn.task_name) = (owned("agentId")?, owned("taskName")?);
-    spawn.fork = chooses(arguments, "context", ["isolated", "fork"])?.unwrap_or(thread);
-    if chooses(arguments, "runtime", ["subagent", "acp"])? == Some(true) {
-        let mut options = HarnessOptions::default();
-        options.resume = owned("resumeSessionId")?;
-        options.stream = chooses(arguments, "streamTo", ["none", "parent"])?.unwrap_or(false);
-        spawn.harness = Some(options);
-    }
-    spawn.stays = stays;
-    spawn.archive_at_once = chooses(arguments, "cleanup", ["keep", "delete"])?.unwrap_or(false);
-    spawn.require_sandbox = chooses(arguments, "sandbox", ["inherit", "require"])?.unwrap_or(false);
-    Ok(spawn)
+    options.stream = match stream_to {
+        None => false,
+        Some(Value::String(to)) if to.trim().eq_ignore_ascii_case("none") => false,
+        Some(Value::String(to)) if to.trim().eq_ignore_ascii_case("parent") => true,
+        Some(_) => return Err(ArgumentError::new("streamTo", "must be none or parent")),
+    };
+    Ok(options)
+}
+
+fn trimmed(text: Option<String>) -> Option<String> {
+    unless_blank(text).map(|text| text.trim().to_owned())
 }
 
 async fn spawn(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {
@@ -145,17 +188,21 @@ async fn spawn(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {
 }
 
 async fn accept(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {
-    let mut spawn = read_spawn(arguments)?;
+    let arguments = SpawnArguments::read(arguments)?;
+    let in_thread = arguments.thread;
+    let names_context = arguments.context.is_some();
+    let mut spawn = arguments.into_spawn()?;
     // A thread forks by default, but only where a fork can be had.
-    let own_agent = spawn
-        .agent
-        .as_ref()
-        .is_none_or(|id| id.eq_ignore_ascii_case(&caller.requester.record.agent));
-    spawn.fork &= (own_agent && spawn.harness.is_none()) || arguments.get("context").is_some();
+    if in_thread && !names_context {
+        let own_agent = &caller.requester.record.agent;
+        let is_own_agent = spawn.agent.as_ref().is_none_or(|id| id.eq_ignore_ascii_case(own_agent));
+        spawn.fork = is_own_agent && spawn.harness.is_none();
+    }
     spawn.idempotency_key = Some(caller.idempotency_key.to_owned());
-    let run = match arguments.flag("thread")? {
-        Some(true) => spawn_in_thread(caller.runtime, caller.requester, &spawn).await?,
-        _ => caller.runtime.spawn_for(Some(caller.requester), &spawn).await?,
+    let run = if in_thread {
+        spawn_in_thread(caller.runtime, caller.requester, &spawn).await?
+    } else {
+        caller.runtime.spawn_for(Some(caller.requester), &spawn).await?
     };
     // A transcript that is too long is not copied.
     spawn.fork &= caller.requester.fits_a_fork();
@@ -183,4 +230,43 @@ pub(crate) fn refusal(error: &PlanError) -> Value {
         _ => "error",
     };
     json!({"status": status, "error": error.to_string()})
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(mut call: Value) -> Result<Spawn, String> {
+        call["task"] = json!("t");
+        spawn_from_arguments(Arguments::new(&call).unwrap()).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn placeholders_ask_for_nothing() {
+        let spawn = parse(json!({
+            "label": " ", "agentId": "", "thinking": null, "denied_tools": [""], "mode": "Run ",
+            "thread": "False", "budget": {"maxTokens": 0}, "output_schema": {}, "isolation": "none",
+            "runtime": "subagent", "streamTo": false, "resumeSessionId": 0, "attachments": [],
+        }));
+        assert_eq!(
+            format!("{:?}", spawn.unwrap()),
+            format!("{:?}", Spawn::background(Task::new("t")))
+        );
+    }
+
+    #[test]
+    fn errors_name_the_field_and_what_it_must_be() {
+        for (call, error) in [
+            (json!({"cleanup": "burn"}), "`cleanup`: must be keep or delete"),
+            (json!({"mode": "loop"}), "`mode`: must be run or session"),
+            (json!({"runTimeoutSeconds": -1}), "`runTimeoutSeconds`: must be a number of seconds"),
+            (json!({"allowed_tools": "read"}), "`allowed_tools`: must be a list of strings"),
+            (json!({"budget": {"maxCostUsd": -1}}), "`budget.maxCostUsd`: must be a number, 0 or"),
+            (json!({"runtime": "acp", "streamTo": "me"}), "`streamTo`: must be none or parent"),
+            (json!({"deny": ["write"]}), "`deny`: is not a field; the fields are: task, taskName"),
+        ] {
+            let said = parse(call).unwrap_err();
+            assert!(said.starts_with(error), "{said}");
+        }
+    }
 }

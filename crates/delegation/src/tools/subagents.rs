@@ -1,30 +1,66 @@
 //! `subagents`: list, steer and kill one's own children, and page through their results.
 
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use subagent_announce::{page_result, result_text, sanitise};
 use subagent_core::{Caller, Error};
 use subagent_protocol::{ArgumentError, Arguments, Effect, Status};
 use subagent_store::RunRecord;
+use subagent_typed_tool::{parameters, read_arguments};
 
-use super::{Answered, DelegationTool, children, choice, handler, offset, page, reply, spec, text};
+use super::{Answered, DelegationTool, children, given, handler, page, remove, reply, spec};
 use crate::children::Owner;
 
-const ACTIONS: &[&str] = &["list", "steer", "kill", "result"];
 /// About what the answer of `result` takes without its text.
 const RESULT_FRAME_BYTES: usize = 400;
 
-pub(super) fn tool() -> DelegationTool {
-    let properties = json!({
-        "action": choice(ACTIONS),
-        "target": text("A run id, taskName, label, list index or \"last\". To kill, also \"all\"."),
-        "message": text("For steer."),
-        "offset": {"type": "integer"},
-    });
-    let description = "List, steer or kill your subagents, or read the rest of a long result. Never use it to poll.";
-    DelegationTool {
-        spec: spec("sessions", "subagents", Effect::Once, description, properties, &[]),
-        handler: handler!(subagents),
+// The schema has each field once, with the description of its first use.
+#[derive(Deserialize, JsonSchema)]
+#[serde(tag = "action", rename_all = "lowercase")]
+enum Action {
+    List {
+        #[serde(default)]
+        #[schemars(skip)]
+        offset: usize,
+    },
+    Steer {
+        /// A run id, taskName, label, list index or "last". To kill, also "all".
+        target: String,
+        /// For steer.
+        message: String,
+    },
+    Kill {
+        target: String,
+    },
+    Result {
+        target: String,
+        #[serde(default)]
+        offset: usize,
+    },
+}
+
+impl Action {
+    /// A call without an action lists. Models send an index as a number.
+    fn read(arguments: Arguments<'_>) -> Result<Self, ArgumentError> {
+        let mut call = given(arguments);
+        if call["action"].is_null() {
+            call["action"] = json!("list");
+        }
+        if call["target"].is_number() {
+            call["target"] = json!(call["target"].to_string());
+        }
+        read_arguments(&call)
     }
+}
+
+pub(super) fn tool() -> DelegationTool {
+    let mut schema = parameters::<Action>();
+    remove(&mut schema, "required");
+    let description = "List, steer or kill your subagents, or read the rest of a long result. \
+                       Never use it to poll.";
+    let spec = spec("sessions", "subagents", Effect::Once, description);
+    DelegationTool::with_schema(spec, schema, handler!(subagents))
 }
 
 pub(super) fn row(run: &RunRecord) -> Value {
@@ -50,15 +86,11 @@ pub(crate) async fn answer(
     arguments: Arguments<'_>,
     limit: usize,
 ) -> Result<Value, Error> {
-    match arguments.text("action")?.unwrap_or("list").trim().to_ascii_lowercase().as_str() {
-        "list" => list(owner, offset(arguments)?, limit).await,
-        "steer" => steer(owner, &target(arguments)?, arguments.required_text("message")?).await,
-        "kill" => kill(owner, &target(arguments)?).await,
-        "result" => result(owner, &target(arguments)?, offset(arguments)?, limit).await,
-        _ => {
-            let problem = format!("must be one of: {}", ACTIONS.join(", "));
-            Err(ArgumentError::new("action", problem).into())
-        }
+    match Action::read(arguments)? {
+        Action::List { offset } => list(owner, offset, limit).await,
+        Action::Steer { target, message } => steer(owner, &target, &message).await,
+        Action::Kill { target } => kill(owner, &target).await,
+        Action::Result { target, offset } => result(owner, &target, offset, limit).await,
     }
 }
 
@@ -106,10 +138,40 @@ async fn result(
     Ok(json!({"runId": result.run_id, "status": result.status, "error": error, "text": shown}))
 }
 
-/// Models send an index as a number.
-fn target(arguments: Arguments<'_>) -> Result<String, ArgumentError> {
-    match arguments.get("target") {
-        Some(Value::Number(index)) => Ok(index.to_string()),
-        _ => arguments.required_text("target").map(str::to_owned),
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(call: Value) -> Result<Action, String> {
+        Action::read(Arguments::new(&call).unwrap()).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn an_action_is_read_as_models_write_it() {
+        assert!(matches!(
+            read(json!({"action": "", "offset": "2"})),
+            Ok(Action::List { offset: 2 })
+        ));
+        let kill = read(json!({"action": " Kill", "target": 2, "message": 0, "offset": -1}));
+        assert!(matches!(kill, Ok(Action::Kill { target }) if target == "2"));
+    }
+
+    #[test]
+    fn errors_name_the_field() {
+        for (call, error) in [
+            (json!({"action": "dance"}), "`action`: must be list, steer, kill or result"),
+            (json!({"action": "kill", "target": ""}), "`target`: is required and must be a string"),
+            (json!({"action": "kill", "target": true}), "`target`: must be a string"),
+            (
+                json!({"action": "steer", "target": 1}),
+                "`message`: is required and must be a string",
+            ),
+            (
+                json!({"action": "result", "target": 1, "offset": -1}),
+                "`offset`: must be a whole number, 0 or more",
+            ),
+        ] {
+            assert_eq!(read(call).err().as_deref(), Some(error));
+        }
     }
 }

@@ -1,111 +1,123 @@
 //! Sets of tools that stay out of a parent's context until it wants them. Loading never adds to the grant.
 
+use std::cmp::Reverse;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::json;
 use subagent_core::{Answer, Caller};
-use subagent_protocol::{ArgumentError, Arguments, Effect, excerpt};
+use subagent_protocol::{ArgumentError, Effect, ToolSpec, excerpt};
+use subagent_typed_tool::NonBlank;
 
-use super::{Answered, DelegationTool, handler, offset, page, reply, spec};
+use super::fields::Search;
+use super::{Answered, DelegationTool, handler, page, reply, spec};
+
+const SET: &str = "toolset";
+
+#[derive(Deserialize, JsonSchema)]
+struct Named {
+    name: NonBlank,
+}
 
 pub(super) fn tools() -> Vec<DelegationTool> {
-    let tool =
-        |name, effect, description, field: &str, required: &[&str], handler| DelegationTool {
-            spec: spec(
-                "toolset",
-                name,
-                effect,
-                description,
-                json!({field: {"type": "string"}}),
-                required,
-            ),
-            handler,
-        };
     vec![
-        tool(
-            "toolset_search",
-            Effect::Read,
-            "Find tools in the toolsets.",
-            "query",
-            &[],
+        DelegationTool::typed(
+            spec(SET, "toolset_search", Effect::Read, "Find tools in the toolsets."),
             handler!(search),
         ),
-        tool(
-            "toolset_load",
-            Effect::Idempotent,
-            "Add a toolset's tools to yours.",
-            "name",
-            &["name"],
+        DelegationTool::typed(
+            spec(SET, "toolset_load", Effect::Idempotent, "Add a toolset's tools to yours."),
             handler!(load),
         ),
-        tool(
-            "toolset_unload",
-            Effect::Idempotent,
-            "Put a toolset away.",
-            "name",
-            &["name"],
+        DelegationTool::typed(
+            spec(SET, "toolset_unload", Effect::Idempotent, "Put a toolset away."),
             handler!(unload),
         ),
     ]
 }
 
-/// Each set with a granted tool, and those tools.
-fn granted(caller: Caller<'_>) -> impl Iterator<Item = (&str, &str, Vec<&String>)> {
-    let grant = &caller.requester.frozen.grant;
-    let sets = caller.runtime.planner().toolsets();
-    let sets = sets.map(|(set, summary, tools)| {
-        (set, summary, tools.iter().filter(|tool| grant.allows(tool)).collect::<Vec<_>>())
-    });
-    sets.filter(|(.., tools)| !tools.is_empty())
+/// A set, with those of its tools that the caller is granted.
+struct Toolset<'a> {
+    name: &'a str,
+    summary: &'a str,
+    tools: Vec<&'a String>,
 }
 
-async fn search(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {
-    let query = arguments.text("query")?.unwrap_or_default().to_lowercase();
+/// The sets that have a granted tool.
+fn granted(caller: Caller<'_>) -> Vec<Toolset<'_>> {
+    let grant = &caller.requester.frozen.grant;
+    let mut sets = Vec::new();
+    for (name, summary, tools) in caller.runtime.planner().toolsets() {
+        let tools: Vec<_> = tools.iter().filter(|tool| grant.allows(tool)).collect();
+        if !tools.is_empty() {
+            sets.push(Toolset { name, summary, tools });
+        }
+    }
+    sets
+}
+
+async fn search(caller: Caller<'_>, search: Search) -> Answered {
+    let query = search.query.to_lowercase();
     let mut found = Vec::new();
-    for (set, summary, tools) in granted(caller) {
-        let loaded = !caller.requester.frozen.unloaded.iter().any(|unloaded| unloaded == set);
-        for spec in tools.into_iter().filter_map(|tool| caller.runtime.tool(tool)) {
-            let (own, around) = (
-                format!("{} {}", spec.name, spec.description).to_lowercase(),
-                summary.to_lowercase(),
-            );
-            let score =
-                |word| 2 * usize::from(own.contains(word)) + usize::from(around.contains(word));
-            let score: usize = query.split_whitespace().map(score).sum();
+    for set in granted(caller) {
+        let is_loaded = !caller.requester.frozen.unloaded.iter().any(|name| name == set.name);
+        for tool in set.tools.iter().filter_map(|tool| caller.runtime.tool(tool)) {
+            let score = score(&query, tool, set.summary);
             if score > 0 || query.trim().is_empty() {
-                let description = excerpt(&spec.description, 160);
-                found.push((score, json!({"toolset": set, "loaded": loaded, "tool": spec.name, "description": description})));
+                let row = json!({
+                    "toolset": set.name,
+                    "loaded": is_loaded,
+                    "tool": tool.name,
+                    "description": excerpt(&tool.description, 160),
+                });
+                found.push((score, row));
             }
         }
     }
-    found.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
+    found.sort_by_key(|(score, _)| Reverse(*score));
     let rows = found.into_iter().map(|(_, row)| row);
-    reply(page("tools", rows, offset(arguments)?, caller.output_limit))
+    reply(page("tools", rows, search.offset, caller.output_limit))
 }
 
-async fn load(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {
-    switch(caller, arguments, true)
+/// A word counts twice in the tool's own text, and once in its set's.
+fn score(query: &str, tool: &ToolSpec, set_summary: &str) -> usize {
+    let tool_text = format!("{} {}", tool.name, tool.description).to_lowercase();
+    let set_text = set_summary.to_lowercase();
+    let mut score = 0;
+    for word in query.split_whitespace() {
+        if tool_text.contains(word) {
+            score += 2;
+        }
+        if set_text.contains(word) {
+            score += 1;
+        }
+    }
+    score
 }
 
-async fn unload(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {
-    switch(caller, arguments, false)
+async fn load(caller: Caller<'_>, set: Named) -> Answered {
+    switch(caller, &set.name, true)
 }
 
-fn switch(caller: Caller<'_>, arguments: Arguments<'_>, loaded: bool) -> Answered {
-    let name = arguments.required_text("name")?.trim().trim_start_matches('@');
+async fn unload(caller: Caller<'_>, set: Named) -> Answered {
+    switch(caller, &set.name, false)
+}
+
+fn switch(caller: Caller<'_>, name: &str, loaded: bool) -> Answered {
+    let name = name.trim().trim_start_matches('@');
     let is_named =
         |set: &str| set.eq_ignore_ascii_case(name) || set.strip_prefix("mcp_") == Some(name);
-    let Some((set, _, tools)) = granted(caller).find(|(set, ..)| is_named(set)) else {
-        let known: Vec<_> = granted(caller).map(|(set, ..)| set).collect();
-        return Err(ArgumentError::new(
-            "name",
-            format_args!("must be one of: {}", known.join(", ")),
-        )
-        .into());
+    let sets = granted(caller);
+    let Some(set) = sets.iter().find(|set| is_named(set.name)) else {
+        let known: Vec<_> = sets.iter().map(|set| set.name).collect();
+        let problem = format!("must be one of: {}", known.join(", "));
+        return Err(ArgumentError::new("name", problem).into());
     };
-    let mut sets = caller.requester.frozen.unloaded.clone();
-    sets.retain(|other| other != set);
-    sets.extend((!loaded).then(|| set.to_owned()));
-    Ok(Answer::Unload {
-        sets,
-        text: json!({"toolset": set, "loaded": loaded, "tools": tools}).to_string(),
-    })
+    let mut unloaded = caller.requester.frozen.unloaded.clone();
+    unloaded.retain(|other| other != set.name);
+    if !loaded {
+        unloaded.push(set.name.to_owned());
+    }
+    let text = json!({"toolset": set.name, "loaded": loaded, "tools": set.tools}).to_string();
+    Ok(Answer::Unload { sets: unloaded, text })
 }
