@@ -7,18 +7,22 @@ use subagent_core::{Agent, Runtime, RuntimeBuilder, Service, Spawn};
 use subagent_mcp_server::{McpServer, McpServerError};
 use subagent_plan::SandboxMode;
 use subagent_protocol::{Cancellation, RunId, Status, Task};
-use subagent_store::SqliteStore;
-use subagent_testkit::{Reply, ScriptedModel};
+use subagent_store::{PostgresStore, SqliteStore, Store};
+use subagent_testkit::{PostgresServer, Reply, ScriptedModel};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream, Lines};
 use tokio::task::JoinHandle;
 
 const PIPE_BYTES: usize = 1 << 20;
 
 /// Its children never end by themselves.
-fn builder(agents: Vec<Agent>) -> RuntimeBuilder {
-    let mut builder = Runtime::builder(SqliteStore::in_memory().unwrap())
+fn builder_on(store: impl Store + 'static) -> RuntimeBuilder {
+    Runtime::builder(store)
         .model(ScriptedModel::from_fn(|_| Reply::hang()))
-        .session_tools(subagent_delegation::tools());
+        .session_tools(subagent_delegation::tools())
+}
+
+fn builder(agents: Vec<Agent>) -> RuntimeBuilder {
+    let mut builder = builder_on(SqliteStore::in_memory().unwrap());
     for agent in agents {
         builder = builder.agent(agent);
     }
@@ -35,11 +39,11 @@ struct Client {
 }
 
 impl Client {
-    async fn connect(agents: Vec<Agent>) -> Self {
+    async fn connect(builder: RuntimeBuilder) -> Self {
         let (requests, input) = tokio::io::duplex(PIPE_BYTES);
         let (output, answers) = tokio::io::duplex(PIPE_BYTES);
         let server = McpServer::new(input, output);
-        let runtime = server.attach(builder(agents)).build().await.unwrap();
+        let runtime = server.attach(builder).build().await.unwrap();
         let stop = Cancellation::default();
         let serving = tokio::spawn({
             let (runtime, stop) = (runtime.clone(), stop.clone());
@@ -74,8 +78,22 @@ impl Client {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn many_spawns_at_once_keep_the_child_limit() {
-    let mut client = Client::connect(vec![]).await;
+async fn many_spawns_at_once_keep_the_child_limit_on_sqlite() {
+    spawn_many_at_once(builder(vec![])).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn many_spawns_at_once_keep_the_child_limit_on_postgres() {
+    if let Some(reason) = PostgresServer::missing() {
+        return subagent_tests::skip("the MCP server on PostgreSQL", &reason);
+    }
+    let server = PostgresServer::start().unwrap();
+    let store = PostgresStore::connect(&server.fresh_database().unwrap()).await.unwrap();
+    spawn_many_at_once(builder_on(store)).await;
+}
+
+async fn spawn_many_at_once(builder: RuntimeBuilder) {
+    let mut client = Client::connect(builder).await;
     // Awaited children do not count.
     client.call("subagent_run", json!({"goal": "g", "slug": "general", "wait_seconds": 0})).await;
     for _ in 0..64 {
@@ -124,7 +142,7 @@ async fn a_host_is_held_to_the_rules_of_its_own_agent() {
     main.subagents.max_children = 1;
     open.sandbox = SandboxMode::All;
     bare.sandbox = SandboxMode::Off;
-    let mut client = Client::connect(vec![main, open, bare, closed]).await;
+    let mut client = Client::connect(builder(vec![main, open, bare, closed])).await;
     let accepted = client.call("sessions_spawn", json!({"task": "t", "agentId": "Open"})).await;
     assert_eq!(accepted["status"], "accepted", "{accepted}");
     for (agent, rule) in [
@@ -141,7 +159,7 @@ async fn a_host_is_held_to_the_rules_of_its_own_agent() {
 
 #[tokio::test]
 async fn stopping_kills_awaited_runs_and_leaves_those_in_the_background() {
-    let mut client = Client::connect(vec![]).await;
+    let mut client = Client::connect(builder(vec![])).await;
     let task = json!({"goal": "g", "slug": "general", "wait_seconds": 0});
     let awaited = client.call("subagent_run", task).await;
     let background = client.call("sessions_spawn", json!({"task": "t"})).await;
