@@ -6,7 +6,7 @@ use subagent_plan::Agent;
 use subagent_store::Store;
 
 use crate::credentials::Credentials;
-use crate::document::{Node, Value};
+use crate::document::{self, Node};
 use crate::environment::{Environment, names_a_secret};
 use crate::error::{ConfigError, Deferred, Result, defer};
 use crate::reader::Reader;
@@ -29,9 +29,16 @@ pub struct Sources {
     pub store: Option<String>,
     /// The id of the agent to put first.
     pub agent: Option<String>,
+    /// The config as JSON5 text, in place of a file. Its relative paths start from the working folder.
+    pub text: Option<String>,
+    /// Whether the config is for a program that embeds the runtime, and so must leave the user's own files alone.
+    ///
+    /// There is then no home folder unless `home` names one, and the embedded model is not the default.
+    /// `ANTHROPIC_BASE_URL` and `OPENAI_BASE_URL` are read, as those providers' own libraries read them.
+    pub embedded: bool,
 }
 
-/// Leaves out the store, which may hold a password.
+/// Leaves out the store and the text, which may hold a password.
 impl fmt::Debug for Sources {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = formatter.debug_struct("Sources");
@@ -45,7 +52,7 @@ impl fmt::Debug for Sources {
 
 /// A config that has been read and checked.
 pub struct Config {
-    home: PathBuf,
+    pub(crate) home: Option<PathBuf>,
     path: Option<PathBuf>,
     warnings: Vec<String>,
     skipped: Vec<String>,
@@ -78,27 +85,36 @@ impl Config {
     ) -> Result<Self, ConfigError> {
         let environment = Environment::new(&variable);
         let locate = |path: &PathBuf| environment.locate(path, Path::new(""));
-        let home = sources.home.as_ref().map_or_else(|| environment.default_home(), locate)?;
-        let file = sources.config.as_ref().map_or_else(|| Ok(home.join("config.json5")), locate)?;
-        // A broken link or an unreadable folder must not pass for having no config.
-        let is_absent = sources.config.is_none()
-            && file
-                .symlink_metadata()
-                .is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound);
+        let home = match &sources.home {
+            Some(home) => Some(locate(home)?),
+            None if sources.embedded => None,
+            None => Some(environment.default_home()?),
+        };
+        let usual_file = home.as_ref().map(|home| home.join("config.json5"));
+        let file = match (&sources.config, &sources.text) {
+            (Some(_), Some(_)) => {
+                let problem = "there is both a config file and a config text; give only one";
+                return Err(ConfigError::Choice(problem.into()));
+            }
+            (Some(file), None) => Some(locate(file)?),
+            (None, Some(_)) => None,
+            (None, None) => usual_file.clone().filter(|file| !is_absent(file)),
+        };
         let mut reader = Reader { environment, notes: Default::default() };
-        let node = match is_absent {
-            true => Node { file: file.as_path().into(), value: Value::Null },
-            false => reader.load(&file)?,
+        let node = match (&file, &sources.text) {
+            (Some(file), _) => reader.load(file)?,
+            (None, Some(text)) => reader.load_text(text)?,
+            (None, None) => document::empty(usual_file.as_deref()),
         };
         reader.environment.inline = sections::inline_variables(&reader.root(&node))?;
-        Self::read(&reader, &node, sources, home, (!is_absent).then_some(file))
+        Self::read(&reader, &node, sources, home, file)
     }
 
     fn read(
         reader: &Reader,
         node: &Node,
         sources: &Sources,
-        home: PathBuf,
+        home: Option<PathBuf>,
         path: Option<PathBuf>,
     ) -> Result<Self> {
         let root = reader.root(node);
@@ -107,19 +123,22 @@ impl Config {
         let sections = agents::sections(&root)?;
         let mut agents = agents::read(&root, &sections, sources, &PolicyReader::new(&mcp_servers))?;
         let chose_no_model = agents.first().is_some_and(|agent| agent.models.is_empty());
-        for agent in agents.iter_mut().filter(|agent| agent.models.is_empty()) {
-            agent.models.push(local::ALIAS.into());
+        for agent in &mut agents {
+            if agent.models.is_empty() && !sources.embedded {
+                agent.models.push(local::ALIAS.into());
+            }
         }
         let acp = acp::read(&root, &mut agents)?;
         let discord = defer(discord::read(&root, &PolicyReader::new(&mcp_servers)))?;
         let gateway = defer(gateway::read(&root))?;
-        let store = store::read(&root, sources.store.as_deref(), &home)?;
+        let store = store::read(&root, sources.store.as_deref(), home.as_deref())?;
         let limits = subagents::process_limits(&root)?;
-        let models = Arc::new(models::read(&root)?);
-        let credentials = Arc::new(Credentials::read(&sections, &home)?);
+        let models = Arc::new(models::read(&root, sources.embedded)?);
+        let credentials = Arc::new(Credentials::read(&sections, home.as_deref())?);
         // Whoever can write one of these decides what later runs may do.
         let own_files = reader.notes.borrow().files.iter().cloned().chain(store.files()).collect();
-        let (tools, sandbox) = (tools::read(&root, &home, own_files)?, sandbox::openings(&root)?);
+        let tools = tools::read(&root, home.as_deref(), own_files)?;
+        let sandbox = sandbox::openings(&root)?;
         reader.secret_variable("HF_TOKEN");
         let inline = reader.environment.inline.iter();
         inline.filter(|(name, _)| names_a_secret(name)).for_each(|(_, secret)| reader.hold(secret));
@@ -160,9 +179,14 @@ impl Config {
         &self.skipped
     }
 
-    /// The home folder, which may not exist yet.
+    /// The home folder, which may not exist yet. The path is empty unless the config [has one](Self::has_home).
     pub fn home(&self) -> &Path {
-        &self.home
+        self.home.as_deref().unwrap_or(Path::new(""))
+    }
+
+    /// Whether there is a home folder. Only an [embedded](Sources::embedded) config can be without one.
+    pub fn has_home(&self) -> bool {
+        self.home.is_some()
     }
 
     /// The file that was read, if there is one.
@@ -170,7 +194,7 @@ impl Config {
         self.path.as_deref()
     }
 
-    /// The agents, the chosen one first. There is at least one, and each has a model.
+    /// The agents, the chosen one first. There is at least one, and each has a model unless the config is embedded.
     pub fn agents(&self) -> &[Agent] {
         &self.agents
     }
@@ -211,6 +235,11 @@ impl Config {
     pub async fn open_store(&self) -> Result<Arc<dyn Store>, ConfigError> {
         self.store.open().await
     }
+}
+
+/// A broken link or an unreadable folder must not pass for having no config.
+fn is_absent(file: &Path) -> bool {
+    file.symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)
 }
 
 /// Leaves out all that may hold a credential.

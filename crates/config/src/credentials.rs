@@ -18,7 +18,8 @@ pub(crate) struct Credentials {
 }
 
 struct AgentKeys {
-    file: PathBuf,
+    /// `None` if there is no folder to keep it in.
+    file: Option<PathBuf>,
     inherit: bool,
     profiles: Deferred<IndexMap<String, Profile>>,
 }
@@ -31,18 +32,21 @@ struct Profile {
 
 impl Credentials {
     /// `sections` has the default agent first.
-    pub(crate) fn read(sections: &IndexMap<String, Entry>, home: &Path) -> Result<Self> {
+    pub(crate) fn read(sections: &IndexMap<String, Entry>, home: Option<&Path>) -> Result<Self> {
         let mut agents = HashMap::new();
         for (id, section) in sections {
             let below = |folder: &Path| folder.join("agents").join(id).join("agent").join(FILE);
             // OpenClaw keeps them beside its config.
-            let usual =
-                [below(home), below(section.folder())].into_iter().find(|file| file.exists());
+            let beside_config = Some(section.folder()).filter(|folder| folder.is_absolute());
+            let usual = home.into_iter().chain(beside_config).map(below).find(|file| file.exists());
             let named =
                 section.get("agentDir").optional(Entry::path)?.map(|folder| folder.join(FILE));
-            let file = named.or(usual).unwrap_or_else(|| below(home));
+            let file = named.or(usual).or_else(|| home.map(below));
             let inherit = section.get("auth").section("inherit", "")?.get("inherit").flag()?;
-            let profiles = profiles(&file, section.reader);
+            let profiles = match &file {
+                Some(file) => profiles(file, section.reader),
+                None => Ok(IndexMap::new()),
+            };
             agents
                 .insert(id.clone(), AgentKeys { file, inherit: inherit.unwrap_or(true), profiles });
         }
@@ -90,7 +94,10 @@ impl Credentials {
             )),
             (false, _) if needing.is_some() || settings.key != Ok(None) => Err(format!(
                 "the agent {agent} inherits no credentials, and has no key for {name}; add one to {}",
-                own.file.display()
+                own.file.as_ref().map_or_else(
+                    || format!("{FILE} in its agentDir"),
+                    |file| file.display().to_string()
+                )
             )),
             _ => Ok(None),
         }

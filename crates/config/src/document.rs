@@ -19,6 +19,9 @@ const MAX_INCLUDE_DEPTH: usize = 10;
 const MAX_FILES: usize = 256;
 const MAX_TOTAL_BYTES: usize = 4 << 20;
 
+/// What messages call a config that is no file. It has no folder, so paths start from the working one.
+const NO_FILE: &str = "the config";
+
 pub(crate) struct Node {
     pub(crate) file: Arc<Path>,
     pub(crate) value: Value,
@@ -40,6 +43,27 @@ pub(crate) fn load(
     seen: &mut IndexSet<PathBuf>,
 ) -> Result<Node> {
     let node = Loader { environment, seen, chain: Vec::new(), files: 0, bytes: 0 }.file(path, 0)?;
+    one_object(node, path)
+}
+
+/// Like [`load`], for a config that is given as text.
+pub(crate) fn load_text(
+    text: &str,
+    environment: &Environment,
+    seen: &mut IndexSet<PathBuf>,
+) -> Result<Node> {
+    let name = Path::new(NO_FILE);
+    let mut loader = Loader { environment, seen, chain: Vec::new(), files: 0, bytes: 0 };
+    let node = loader.expand(parse(text, &name.into(), 0)?, 0)?;
+    one_object(node, name)
+}
+
+/// A config that sets nothing. Messages name `file` as the place to set a key.
+pub(crate) fn empty(file: Option<&Path>) -> Node {
+    Node { file: file.unwrap_or(Path::new(NO_FILE)).into(), value: Value::Null }
+}
+
+fn one_object(node: Node, path: &Path) -> Result<Node> {
     match node.value {
         Value::Map(_) => Ok(node),
         _ => Err(file_error(path, "must hold one object, as in { key: value }")),

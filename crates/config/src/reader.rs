@@ -33,6 +33,10 @@ impl Reader<'_> {
         document::load(path, &self.environment, &mut self.notes.borrow_mut().files)
     }
 
+    pub(crate) fn load_text(&self, text: &str) -> Result<Node> {
+        document::load_text(text, &self.environment, &mut self.notes.borrow_mut().files)
+    }
+
     pub(crate) fn root<'a>(&'a self, node: &'a Node) -> Entry<'a> {
         Entry { reader: self, file: &node.file, value: &node.value, key: String::new() }
     }

@@ -72,9 +72,12 @@ impl Config {
             .session_tools(self.session_tools())
             .sandbox_problem(move || probed.probe().err().map(|problem| problem.to_string()))
             .secrets(&self.secrets)
-            .transcripts(self.home().join("transcripts"))
-            .worktrees(GitWorktrees::new(self.home().join("worktrees")))
             .max_concurrent(self.limits.max_concurrent);
+        if let Some(home) = &self.home {
+            builder = builder
+                .transcripts(home.join("transcripts"))
+                .worktrees(GitWorktrees::new(home.join("worktrees")));
+        }
         let telemetry = self.telemetry.clone().map(Telemetry::start);
         builder = telemetry.iter().map(Telemetry::observer).fold(builder, RuntimeBuilder::observe);
         builder = self.agents().iter().cloned().fold(builder, RuntimeBuilder::agent);

@@ -60,7 +60,7 @@ pub(super) fn chain(entry: &Entry, inherited: &[String]) -> Result<Vec<String>> 
     Ok(primary.into_iter().chain(fallbacks).collect())
 }
 
-pub(crate) fn read(root: &Entry) -> Result<ModelSettings> {
+pub(crate) fn read(root: &Entry, embedded: bool) -> Result<ModelSettings> {
     let section = root.get("models").section("providers", "mode bedrockDiscovery pricing")?;
     let section = section.get("providers");
     let mut providers = BTreeMap::new();
@@ -69,11 +69,11 @@ pub(crate) fn read(root: &Entry) -> Result<ModelSettings> {
         if name.is_empty() || name.contains('/') || providers.contains_key(&name) {
             return Err(entry.error("a provider needs a name of its own, without a slash"));
         }
-        providers.insert(name.clone(), defer(provider(&name, entry))?);
+        providers.insert(name.clone(), defer(provider(&name, entry, embedded))?);
     }
     for Preset { name, .. } in Preset::ALL {
         if !providers.contains_key(*name) {
-            providers.insert((*name).into(), defer(provider(name, section.get(name)))?);
+            providers.insert((*name).into(), defer(provider(name, section.get(name), embedded))?);
         }
     }
     let (mut aliases, mut catalogue) = (BTreeMap::new(), Vec::new());
@@ -88,7 +88,7 @@ pub(crate) fn read(root: &Entry) -> Result<ModelSettings> {
     Ok(ModelSettings { providers, aliases, catalogue })
 }
 
-fn provider(name: &str, entry: Entry) -> Result<ProviderSettings> {
+fn provider(name: &str, entry: Entry, embedded: bool) -> Result<ProviderSettings> {
     let ours = "baseUrl apiKey api headers timeoutSeconds maxConcurrent models";
     let entry = entry.section(ours, "auth authHeader injectNumCtxForOpenAICompat request")?;
     let preset = Preset::find(name);
@@ -101,8 +101,11 @@ fn provider(name: &str, entry: Entry) -> Result<ProviderSettings> {
     let headers = entry.get("headers").pairs()?;
 
     let wire = wire(&entry.get("api"))?.or(preset.map(|preset| preset.wire));
-    let mut builder =
-        Provider::builder(name, wire.unwrap_or(Wire::ChatCompletions), base_url(&entry, preset)?);
+    let url = match url_from_variable(name, &entry) {
+        Some(url) if embedded => url,
+        _ => base_url(&entry, preset)?,
+    };
+    let mut builder = Provider::builder(name, wire.unwrap_or(Wire::ChatCompletions), url);
     builder = timeout.into_iter().fold(builder, ProviderBuilder::stall_timeout);
     builder = max_concurrent.into_iter().fold(builder, ProviderBuilder::max_concurrent);
     builder = headers.iter().fold(builder, |builder, (name, value)| builder.header(name, value));
@@ -135,6 +138,19 @@ fn wire(api: &Entry) -> Result<Option<Wire>> {
         ))
     };
     api.text()?.map(|name| Wire::from_name(&name).ok_or_else(|| unknown(&name))).transpose()
+}
+
+/// The address in the variable that the provider's own libraries read. The config's `baseUrl` wins.
+fn url_from_variable(provider: &str, entry: &Entry) -> Option<String> {
+    let variable = match provider {
+        _ if entry.get("baseUrl").is_set() => return None,
+        "anthropic" => "ANTHROPIC_BASE_URL",
+        "openai" => "OPENAI_BASE_URL",
+        _ => return None,
+    };
+    let url = entry.reader.environment.get(variable)?;
+    entry.reader.hold_url_secrets(&url);
+    Some(url.trim().to_owned())
 }
 
 fn base_url(entry: &Entry, preset: Option<&Preset>) -> Result<String> {

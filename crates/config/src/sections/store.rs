@@ -23,14 +23,18 @@ enum Place {
     Postgres(String),
 }
 
-pub(crate) fn read(root: &Entry, chosen: Option<&str>, home: &Path) -> Result<StoreSettings> {
+pub(crate) fn read(
+    root: &Entry,
+    chosen: Option<&str>,
+    home: Option<&Path>,
+) -> Result<StoreSettings> {
     let section = root.get("store").section("url leaseSeconds", "")?;
     let url = section.get("url");
     let place = match chosen {
         Some(chosen) => Place::parse(chosen.trim(), Path::new(""), root.reader)?,
         None if url.is_set() => Place::parse(&url.name()?, url.folder(), root.reader)
             .map_err(|error| url.error(error))?,
-        None => Place::File(home.join("store.sqlite")),
+        None => home.map_or(Place::Memory, |home| Place::File(home.join("store.sqlite"))),
     };
     Ok(StoreSettings { place, lease: section.get("leaseSeconds").duration(SECOND, 1)? })
 }

@@ -20,7 +20,11 @@ pub(crate) struct ToolSettings {
     pub(crate) docs: Library,
 }
 
-pub(crate) fn read(root: &Entry, home: &Path, withheld: Vec<PathBuf>) -> Result<ToolSettings> {
+pub(crate) fn read(
+    root: &Entry,
+    home: Option<&Path>,
+    withheld: Vec<PathBuf>,
+) -> Result<ToolSettings> {
     let tools = root.get("tools");
     let guard = guard(&tools.get("fs").section("hide", "workspaceOnly")?.get("hide"), home)?;
     let guard = guard.withhold(withheld);
@@ -43,10 +47,11 @@ pub(crate) fn read(root: &Entry, home: &Path, withheld: Vec<PathBuf>) -> Result<
 }
 
 /// The patterns add to the default ones, so that hiding one more file does not show `.env`.
-fn guard(hide: &Entry, home: &Path) -> Result<Guard> {
-    let Some(patterns) = hide.names()? else { return Ok(Guard::new(home)) };
+fn guard(hide: &Entry, home: Option<&Path>) -> Result<Guard> {
+    let guard = home.map(Guard::new).unwrap_or_default();
+    let Some(patterns) = hide.names()? else { return Ok(guard) };
     let patterns = DEFAULT_HIDE.iter().copied().chain(patterns.iter().map(String::as_str));
-    Guard::new(home).hide(patterns).map_err(|error| hide.error(error))
+    guard.hide(patterns).map_err(|error| hide.error(error))
 }
 
 fn addresses(fetch: &Entry) -> Result<AddressGuard> {
