@@ -7,8 +7,9 @@ use crate::Result;
 use crate::workspace::{Package, Workspace, run};
 
 const TOKIO: &str = r#"tokio = { version = "1", features = ["macros", "rt-multi-thread"] }"#;
-/// The core crates, and all that each one's README example may need besides.
-const PICKED: [(&str, &str); 6] = [
+/// The front door and the core crates, and all that each one's README examples may need besides.
+const PICKED: [(&str, &str); 7] = [
+    ("subagent", r#"serde = "1""#),
     ("subagent-tool-policy", ""),
     ("subagent-sampling", ""),
     ("subagent-prompt", ""),
@@ -32,6 +33,9 @@ pub(crate) fn crates() -> Result {
     // In a workspace build, one crate can turn on a feature that another forgot to ask for.
     for package in workspace.libraries() {
         run(&mut workspace.cargo(["check", "--package", &package.name]))?;
+    }
+    for feature in ["gateway", "discord", "mcp-server"] {
+        run(&mut workspace.cargo(["check", "--package", "subagent", "--features", feature]))?;
     }
     run(&mut workspace.cargo(["check", "--package", "subagent-cli", "--no-default-features"]))
 }

@@ -1,10 +1,11 @@
-//! From the global flags to a runtime, and back down.
+//! From the global flags to the library's builder, with what a person at a terminal should be told.
 
 use std::num::NonZeroUsize;
-use std::sync::Arc;
+use std::ops::Deref;
 
-use subagent_config::{Config, Services, Sources, Wiring};
-use subagent_core::{Runtime, RuntimeBuilder, Work};
+use subagent::{Builder, Subagent};
+use subagent_config::{Config, Sources};
+use subagent_core::{RuntimeBuilder, Work};
 
 use crate::Globals;
 use crate::exit::Failure;
@@ -16,8 +17,10 @@ impl Globals {
     /// Reads the config, and leaves its warnings to the caller.
     pub(crate) fn load_config(&self) -> Result<Config, Failure> {
         let mut sources = Sources::default();
-        (sources.config, sources.home) = (self.config.clone(), self.home.clone());
-        (sources.store, sources.agent) = (self.store.clone(), self.agent.clone());
+        sources.config.clone_from(&self.config);
+        sources.home.clone_from(&self.home);
+        sources.store.clone_from(&self.store);
+        sources.agent.clone_from(&self.agent);
         sources.workspace.clone_from(&self.workspace);
         Ok(Config::load(&sources)?)
     }
@@ -27,13 +30,11 @@ impl Globals {
 #[must_use]
 pub(crate) struct Startup {
     pub(crate) config: Config,
-    work: Work,
-    connect_mcp: bool,
-    slots: Option<usize>,
+    builder: Builder,
 }
 
 impl Startup {
-    /// Loads the config and prints its warnings. MCP servers start only if `work` may call tools.
+    /// Loads the config and prints its warnings.
     pub(crate) fn new(globals: &Globals, work: Work) -> Result<Self, Failure> {
         let config = globals.load_config()?;
         config.warnings().iter().for_each(terminal::warn);
@@ -41,26 +42,27 @@ impl Startup {
     }
 
     pub(crate) fn with_config(config: Config, work: Work) -> Self {
-        let connect_mcp = !matches!(work, Work::Nothing | Work::Kills);
-        Self { config, work, connect_mcp, slots: None }
+        let builder = Subagent::builder().work(work).on_download(terminal::download_bar());
+        Self { config, builder }
     }
 
-    pub(crate) fn connect_mcp(self, connect_mcp: bool) -> Self {
-        Self { connect_mcp, ..self }
+    pub(crate) fn with(self, change: impl FnOnce(Builder) -> Builder) -> Self {
+        Self { builder: change(self.builder), ..self }
     }
 
-    /// Sets both concurrency limits.
-    pub(crate) fn parallel(mut self, limit: Option<NonZeroUsize>) -> Self {
-        if let Some(limit) = limit.map(NonZeroUsize::get) {
-            let agents = self.config.agents_mut().iter_mut();
-            agents.for_each(|agent| agent.subagents.max_parallel = limit);
-            self.slots = Some(limit);
+    pub(crate) fn connect_mcp(self, connect: bool) -> Self {
+        self.with(|builder| builder.connect_mcp(connect))
+    }
+
+    pub(crate) fn parallel(self, limit: Option<NonZeroUsize>) -> Self {
+        match limit {
+            Some(limit) => self.with(|builder| builder.parallel(limit)),
+            None => self,
         }
-        self
     }
 
     pub(crate) async fn start(self) -> Result<App, Failure> {
-        self.start_with(|builder| builder).await
+        self.start_with(|runtime| runtime).await
     }
 
     /// `adjust` adds what only this command needs, such as a channel or an approver.
@@ -68,74 +70,65 @@ impl Startup {
         self,
         adjust: impl FnOnce(RuntimeBuilder) -> RuntimeBuilder,
     ) -> Result<App, Failure> {
-        let (app, warnings) = self.start_quietly(adjust).await?;
-        warnings.iter().for_each(terminal::warn);
+        let app = self.start_quietly(adjust).await?;
+        for warning in app.warnings() {
+            // The config's own were printed when it was loaded.
+            if !app.config().warnings().contains(warning) {
+                terminal::warn(warning);
+            }
+        }
         Ok(app)
     }
 
-    /// Returns the warnings instead of printing them.
+    /// Prints no warnings.
     pub(crate) async fn start_quietly(
         self,
         adjust: impl FnOnce(RuntimeBuilder) -> RuntimeBuilder,
-    ) -> Result<(App, Vec<String>), Failure> {
-        let Self { config, work, connect_mcp, slots } = self;
-        let mut wiring = Wiring::default();
-        wiring.connect_mcp = connect_mcp;
-        wiring.on_download = Some(Arc::new(terminal::download_bar()));
-        let wired = config.wire(config.open_store().await?, wiring).await?;
-        let builder =
-            wired.builder.work(work).max_concurrent(slots.unwrap_or(config.max_concurrent()));
-        match adjust(builder).build().await {
-            Ok(runtime) => Ok((App { runtime, config, services: wired.services }, wired.warnings)),
-            Err(error) => {
-                wired.services.close().await;
-                Err(error.into())
-            }
-        }
+    ) -> Result<App, Failure> {
+        let app = self.builder.config(self.config).start_with(adjust).await?;
+        terminal::mask_in_logs(app.runtime().secrets());
+        Ok(App(app))
     }
 }
 
-/// A running runtime, with the config and the servers behind it.
-pub(crate) struct App {
-    pub(crate) runtime: Runtime,
-    pub(crate) config: Config,
-    pub(crate) services: Services,
+/// A running [`Subagent`], for the length of one command.
+pub(crate) struct App(Subagent);
+
+impl Deref for App {
+    type Target = Subagent;
+
+    fn deref(&self) -> &Subagent {
+        &self.0
+    }
 }
 
 impl App {
     /// For commands that only read or write the store.
     pub(crate) async fn with_store<T>(
         globals: &Globals,
-        work: impl AsyncFnOnce(&Runtime) -> Result<T, Failure>,
+        work: impl AsyncFnOnce(&Self) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let app = Startup::new(globals, Work::Nothing)?.start().await?;
-        app.closing(async |app| work(&app.runtime).await).await
+        Startup::new(globals, Work::Nothing)?.start().await?.closing(work).await
     }
 
-    /// Does `work`, and closes however that ends.
+    /// Does `work`, and shuts down however that ends.
     pub(crate) async fn closing<T>(self, work: impl AsyncFnOnce(&Self) -> T) -> T {
         let outcome = work(&self).await;
-        self.close().await;
+        self.shutdown().await;
         outcome
-    }
-
-    /// Hands unfinished work back to the store, and stops the MCP servers.
-    pub(crate) async fn close(self) {
-        self.runtime.shutdown().await;
-        self.services.close().await;
     }
 
     /// Gets the model `name` ready before any run's clock starts. `asked_for` says whether a flag or task named it.
     pub(crate) async fn prepare_model(&self, name: &str, asked_for: bool) {
         let is_local = name.split('/').next() == Some(LOCAL_MODEL);
-        if is_local && !asked_for && self.config.uses_default_local_model() {
+        if is_local && !asked_for && self.config().uses_default_local_model() {
             terminal::note(
                 "note: using the small built-in model; choose a stronger one with \
                  --model PROVIDER/ID, or agents.defaults.model in the config",
             );
         }
         // The run meets the same failure, and then has its fallbacks and its place in the audit.
-        if let Err(error) = self.services.prepare_model(name).await {
+        if let Err(error) = self.0.prepare_model(name).await {
             terminal::warn(error);
         }
     }

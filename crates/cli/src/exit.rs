@@ -3,6 +3,8 @@
 use std::fmt::{self, Display};
 use std::process::ExitCode;
 
+use subagent::LookupError;
+use subagent::discord::BotError;
 use subagent_config::ConfigError;
 use subagent_core::{Error, PlanError};
 use subagent_protocol::ArgumentError;
@@ -64,6 +66,16 @@ impl Failure {
         Self { message: format!("{place}: {}", self.message), ..self }
     }
 
+    /// For an id that was looked up. `hint` says where to find the right one.
+    pub(crate) fn of_lookup(error: subagent::Error, hint: &str) -> Self {
+        match error {
+            subagent::Error::Lookup(LookupError::Blank { .. } | LookupError::Unknown { .. }) => {
+                Self::usage(format_args!("{error}; {hint}"))
+            }
+            _ => error.into(),
+        }
+    }
+
     pub(crate) fn report(self) -> Exit {
         if !self.is_closed_pipe() {
             terminal::note(format_args!("error: {self}"));
@@ -75,6 +87,22 @@ impl Failure {
 impl Display for Failure {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.message)
+    }
+}
+
+impl From<subagent::Error> for Failure {
+    fn from(error: subagent::Error) -> Self {
+        match error {
+            subagent::Error::Config(error) => error.into(),
+            subagent::Error::Runtime(error) => error.into(),
+            subagent::Error::Batch(error) => error.into(),
+            subagent::Error::Service(error) if error.is::<BotError>() => Self::usage(error),
+            subagent::Error::Listen { .. } => {
+                Self::usage(format_args!("{error}; choose another with --port"))
+            }
+            subagent::Error::Lookup(_) | subagent::Error::EmptyToken(_) => Self::usage(error),
+            _ => Self::failed(error),
+        }
     }
 }
 

@@ -14,7 +14,7 @@ mod terminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{ArgAction, Args, Parser, Subcommand};
 
 use crate::commands::{
     approvals, completions, doctor, maintenance, man, outbox, policy, profile, run, runs, worker,
@@ -54,6 +54,9 @@ struct Globals {
     /// Print JSON
     #[arg(long, global = true)]
     json: bool,
+    /// Log what the runtime does on stderr; -vv logs more. RUST_LOG chooses by crate
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    verbose: u8,
 }
 
 #[derive(Subcommand)]
@@ -116,7 +119,7 @@ async fn dispatch(Cli { command, globals }: Cli) -> Outcome {
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    terminal::show_logs();
+    terminal::show_logs(cli.globals.verbose);
     let outcome = tokio::runtime::Runtime::new().map_err(Failure::failed).and_then(|tokio| {
         let outcome = tokio.block_on(dispatch(cli));
         // A read of the terminal, or a download, may never return.

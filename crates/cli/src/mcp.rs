@@ -3,8 +3,8 @@
 use std::num::NonZeroUsize;
 
 use futures_util::future::try_join_all;
+use subagent::mcp_server::{McpServer, McpServerError};
 use subagent_core::{Runtime, Service, Spawn, Work};
-use subagent_mcp_server::{McpServer, McpServerError};
 use subagent_protocol::{Cancellation, Task};
 
 use crate::Globals;
@@ -53,9 +53,9 @@ pub(crate) async fn execute(globals: &Globals, args: Args) -> Outcome {
         if args.model.is_some() {
             let mut probe = Task::new("Check the model.");
             probe.model = args.model;
-            app.runtime.planner().child(&Spawn::background(probe), None).await?;
+            app.runtime().planner().child(&Spawn::background(probe), None).await?;
         }
-        serve(&server, &app.runtime).await
+        serve(&server, app.runtime()).await
     })
     .await
 }

@@ -11,12 +11,12 @@ mod view;
 
 use std::io::{self, IsTerminal};
 
+use subagent::StoppedRun;
 use subagent_core::{Conversation, Error, Runtime, Snapshot, Work};
 use subagent_delegation::run_command;
 use subagent_protocol::{Route, RunId, SessionKey};
 use subagent_store::{RunQuery, RunRecord};
 use subagent_tool_policy::Layer;
-use subagent_tool_policy::preset::{AgentPolicy, Placement};
 
 use crate::Globals;
 use crate::app::{App, Startup};
@@ -73,8 +73,8 @@ pub(crate) async fn execute(globals: &Globals, args: Args) -> Outcome {
     });
     let app = app.await?;
     app.closing(async |app| {
-        let (events, signals) = (app.runtime.events(), Signals::listen()?);
-        let (opened, warnings) = app.runtime.open(&conversation).await?;
+        let (events, signals) = (app.runtime().events(), Signals::listen()?);
+        let (opened, warnings) = app.runtime().open(&conversation).await?;
         warnings.iter().for_each(terminal::warn);
         let route = Route::new(channel::NAME, key);
         let chat = Chat { app, opened, route, chose_model: conversation.model.is_some() };
@@ -94,34 +94,12 @@ async fn impose_terms(
     attended: bool,
 ) -> Result<(), Failure> {
     let startup = Startup::with_config(globals.load_config()?, Work::Kills).connect_mcp(true);
-    let (app, _) = startup.start_quietly(|builder| builder.attended(attended)).await?;
-    app.closing(async |App { runtime, .. }| {
-        let (opened, _) = runtime.open(conversation).await?;
-        let (catalogue, denied) = (runtime.planner().catalogue(), &conversation.restrictions);
-        let anything = AgentPolicy::default();
-        let permitted =
-            anything.agent_grant(catalogue, &Placement::new(""), denied.iter().cloned());
-        let permitted = permitted.map_err(Failure::usage)?.into_grant();
-        // A child's grant is frozen, so it cannot be narrowed.
-        for run in live_runs(runtime, &opened.record.key).await? {
-            let child = runtime.snapshot(&run.result.session_key).await?;
-            let mut tools = child.frozen.grant.tools().iter();
-            let forbidden = tools.find(|tool| match runtime.tool(tool) {
-                // A harness has tools of its own, which any restriction may be about.
-                Some(spec) if spec.sets == [subagent_plan::BRIDGE_SET] => permitted.is_narrowed(),
-                spec => spec.is_some() && !permitted.allows(tool),
-            });
-            if let Some(tool) = forbidden.filter(|_| child.record.depth > 0) {
-                runtime.stop(&child.record.key, true).await?;
-                let title = &run.result.title;
-                terminal::warn(format_args!(
-                    "stopped {title:?}: it has {tool}, which --deny forbids"
-                ));
-            }
-        }
-        Ok(())
-    })
-    .await
+    let app = startup.start_quietly(|builder| builder.attended(attended)).await?;
+    let stopped = app.closing(async |app| app.restrict_conversation(conversation).await).await?;
+    for StoppedRun { title, tool, .. } in stopped {
+        terminal::warn(format_args!("stopped {title:?}: it has {tool}, which --deny forbids"));
+    }
+    Ok(())
 }
 
 async fn live_runs(runtime: &Runtime, root: &SessionKey) -> Result<Vec<RunRecord>, Error> {
@@ -140,7 +118,7 @@ struct Chat<'a> {
 
 impl Chat<'_> {
     fn runtime(&self) -> &Runtime {
-        &self.app.runtime
+        self.app.runtime()
     }
 
     fn key(&self) -> &SessionKey {

@@ -2,10 +2,9 @@
 
 use subagent_core::{ApprovalRequest, Runtime};
 
-use super::only_match;
 use crate::Globals;
 use crate::app::App;
-use crate::exit::{Exit, Outcome};
+use crate::exit::{Exit, Failure, Outcome};
 use crate::terminal::{self, cell, escape_unprintable, fields};
 
 #[derive(clap::Subcommand)]
@@ -25,10 +24,10 @@ pub(crate) enum Command {
 }
 
 pub(crate) async fn execute(globals: &Globals, command: Command) -> Outcome {
-    App::with_store(globals, async |runtime| match &command {
-        Command::List => list(runtime, globals.json).await,
-        Command::Allow { id } => decide(runtime, id, true, globals.json).await,
-        Command::Deny { id } => decide(runtime, id, false, globals.json).await,
+    App::with_store(globals, async |app| match &command {
+        Command::List => list(app.runtime(), globals.json).await,
+        Command::Allow { id } => decide(app, id, true, globals.json).await,
+        Command::Deny { id } => decide(app, id, false, globals.json).await,
     })
     .await
 }
@@ -56,11 +55,10 @@ fn render(request: &ApprovalRequest) -> String {
     ])
 }
 
-async fn decide(runtime: &Runtime, id: &str, allowed: bool, json: bool) -> Outcome {
-    let (id, mut matches) = (id.trim().to_lowercase(), runtime.approvals().await?);
-    matches.retain(|request| request.id.starts_with(&id));
-    let request = only_match("request", &id, matches, "`approvals list` shows those that wait")?;
-    let request = runtime.decide(&request.id, allowed).await?;
+async fn decide(app: &App, id: &str, allowed: bool, json: bool) -> Outcome {
+    let unknown = |error| Failure::of_lookup(error, "`approvals list` shows those that wait");
+    let request = app.find_approval(id).await.map_err(unknown)?;
+    let request = app.runtime().decide(&request.id, allowed).await?;
     let verb = if allowed { "allowed" } else { "denied" };
     terminal::print_either(json, &request, || format!("{verb} {} ({})", request.tool, request.id))?;
     Ok(Exit::Success)

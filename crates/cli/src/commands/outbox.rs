@@ -1,9 +1,8 @@
 //! `outbox`: replies that have not reached their channel.
 
 use serde_json::{Value, json};
-use subagent_store::{Delivery, OutboxEntry, Store};
+use subagent_store::OutboxEntry;
 
-use super::only_match;
 use crate::Globals;
 use crate::app::App;
 use crate::exit::{Exit, Failure, Outcome};
@@ -21,11 +20,12 @@ pub(crate) enum Command {
 }
 
 pub(crate) async fn execute(globals: &Globals, command: Command) -> Outcome {
-    App::with_store(globals, async |runtime| {
+    App::with_store(globals, async |app| {
         let (entries, if_none) = match &command {
-            Command::List => (runtime.store().outbox().await?, "the outbox is empty"),
+            Command::List => (app.runtime().store().outbox().await?, "the outbox is empty"),
             Command::Retry { key } => {
-                (retry(runtime.store(), key.as_deref()).await?, "no message is dead")
+                let unknown = |error| Failure::of_lookup(error, "`outbox list` shows them");
+                (app.retry_replies(key.as_deref()).await.map_err(unknown)?, "no message is dead")
             }
         };
         if entries.is_empty() && !globals.json {
@@ -40,27 +40,6 @@ pub(crate) async fn execute(globals: &Globals, command: Command) -> Outcome {
         Ok(Exit::Success)
     })
     .await
-}
-
-/// Returns the messages as they now stand.
-async fn retry(store: &dyn Store, key: Option<&str>) -> Result<Vec<OutboxEntry>, Failure> {
-    let mut chosen = store.outbox().await?;
-    match key.map(str::trim) {
-        None => chosen.retain(|entry| entry.dead),
-        Some(key) => {
-            let is_whole = chosen.iter().any(|entry| entry.message.idempotency_key == key);
-            chosen.retain(|OutboxEntry { message, .. }| {
-                let rest = message.idempotency_key.strip_prefix(key);
-                rest.is_some_and(|rest| rest.is_empty() || !is_whole)
-            });
-            chosen = vec![only_match("message", key, chosen, "`outbox list` shows them")?];
-        }
-    }
-    for entry in &mut chosen {
-        store.settle(&entry.message.idempotency_key, Delivery::Retry).await?;
-        (entry.dead, entry.attempts, entry.error) = (false, 0, None);
-    }
-    Ok(chosen)
 }
 
 fn to_json(OutboxEntry { message, attempts, dead, error, .. }: &OutboxEntry) -> Value {

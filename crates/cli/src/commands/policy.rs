@@ -35,7 +35,7 @@ pub(crate) async fn execute(globals: &Globals, Command::Explain(args): Command) 
     let spawn = if depth.is_some() { Spawn::background(task) } else { Spawn::blocking(task) };
     let app = Startup::new(globals, Work::Nothing)?.connect_mcp(true).start().await?;
     app.closing(async |app| {
-        let (planner, depth) = (app.runtime.planner(), depth.unwrap_or(1));
+        let (planner, depth) = (app.runtime().planner(), depth.unwrap_or(1));
         let explanation = planner.explain(&spawn, depth).await?;
         let deepest = planner.agent(None)?.subagents.max_spawn_depth;
         if depth > deepest {

@@ -50,14 +50,14 @@ pub(crate) async fn execute(globals: &Globals, args: Args) -> Outcome {
     let app = startup.start_with(terminal::ask_on_terminal).await?;
     app.closing(async |app| {
         let mut signals = Signals::listen()?;
-        let planned = app.runtime.planner().child(&spawn, None).await?.run.unwrap_or_default();
+        let planned = app.runtime().planner().child(&spawn, None).await?.run.unwrap_or_default();
         let ready = app.prepare_model(&planned.result.model, spawn.task.model.is_some());
         if signals.race(ready).await.is_err() {
             return Ok(Exit::Interrupted);
         }
-        let events = app.runtime.events();
-        let accepted = app.runtime.spawn(spawn).await?;
-        foreground::follow(globals, &app.runtime, &accepted.run_id, events, signals).await
+        let events = app.runtime().events();
+        let accepted = app.runtime().spawn(spawn).await?;
+        foreground::follow(globals, app.runtime(), &accepted.run_id, events, signals).await
     })
     .await
 }

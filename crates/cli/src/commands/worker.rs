@@ -2,8 +2,8 @@
 
 use std::num::NonZeroUsize;
 
+use subagent::discord::Bot;
 use subagent_core::{Event, EventKind, Service, Work};
-use subagent_discord_bot::Bot;
 
 use super::foreground::status_text;
 use crate::Globals;
@@ -45,10 +45,11 @@ pub(crate) async fn execute(globals: &Globals, args: Args) -> Outcome {
     .await
 }
 
-async fn work(App { runtime, config, .. }: &App, drain: bool, json: bool) -> Outcome {
+async fn work(app: &App, drain: bool, json: bool) -> Outcome {
+    let runtime = app.runtime();
     let mut events = runtime.events();
     if !drain {
-        terminal::note(format_args!("working on {}; Ctrl-C stops", config.store_label()));
+        terminal::note(format_args!("working on {}; Ctrl-C stops", app.config().store_label()));
     }
     let mut drained = std::pin::pin!(runtime.drained());
     loop {

@@ -16,7 +16,7 @@ use serde::Serialize;
 use subagent_delegation::printable;
 
 pub(crate) use self::approval::ask_on_terminal;
-pub(crate) use self::logs::show_logs;
+pub(crate) use self::logs::{mask_in_logs, show_logs};
 pub(crate) use self::progress::{batch_bar, download_bar};
 pub(crate) use self::table::{cell, fields, table};
 pub(crate) use self::tree::{Tree, step_line, with_live_tree};

@@ -5,7 +5,7 @@ mod report;
 use std::num::NonZeroUsize;
 use std::path::Path;
 
-use subagent_batch::{Batch, BatchError, Results, Summary};
+use subagent::batch::{Batch, BatchError, Results, Summary};
 use subagent_core::Work;
 use subagent_protocol::Task;
 use tokio::io::AsyncRead;
@@ -27,7 +27,7 @@ pub(super) async fn start(
     let builder = Batch::builder().defaults(flags.fill(Task::default()));
     let (app, parallel) = start_app(globals, builder.id(), parallel).await?;
     app.closing(async |app| {
-        let batch = builder.parallel(parallel).save_lines(&app.runtime, &name, lines).await?;
+        let batch = builder.parallel(parallel).save_lines(app.runtime(), &name, lines).await?;
         work(globals, app, batch).await
     })
     .await
@@ -86,7 +86,7 @@ async fn work(globals: &Globals, app: &App, batch: Batch) -> Outcome {
         }
     }
     let progress = report::progress(batch.task_count());
-    let results = batch.run(&app.runtime)?.in_order().on_finished(progress);
+    let results = app.run_batch(batch)?.on_finished(progress);
     let (exit, summary) = follow(results, globals.json, &mut signals).await;
     terminal::note(report::summary_text(&summary));
     if exit != Exit::Success {

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
+use subagent::batch::{Finished, Summary};
 use subagent_announce::format_tokens;
-use subagent_batch::{Finished, Summary};
 use subagent_protocol::Status;
 
 use crate::commands::foreground::{failure_text, status_text};

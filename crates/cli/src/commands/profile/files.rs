@@ -1,12 +1,12 @@
 //! `profile import` and `export`.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use subagent::{ImportOutcome, ImportedFile, export_profiles};
 use subagent_plan::Profiles;
-use subagent_profile::Imported;
 
+use crate::app::App;
 use crate::exit::{Exit, Failure, Outcome};
 use crate::terminal;
 
@@ -24,28 +24,25 @@ struct Row {
     warnings: Vec<String>,
 }
 
-pub(super) async fn import(profiles: &Profiles, paths: &[PathBuf], json: bool) -> Outcome {
-    let known: HashSet<_> = profiles.list().await?.0.into_iter().map(|old| old.slug).collect();
-    let (mut rows, mut found) = (Vec::new(), Vec::new());
-    for report in profiles.importer().import(paths) {
-        let (outcome, name, cause) = match report.outcome {
-            Imported::Profile(profile) => {
-                ("profile", Some(found.push_mut(*profile).slug.clone()), None)
+impl From<ImportedFile> for Row {
+    fn from(file: ImportedFile) -> Self {
+        let replaced = matches!(file.outcome, ImportOutcome::ReplacedProfile(_));
+        let (outcome, name, cause) = match file.outcome {
+            ImportOutcome::NewProfile(slug) | ImportOutcome::ReplacedProfile(slug) => {
+                ("profile", Some(slug), None)
             }
-            Imported::Skill(skill) => match profiles.library().install_skill(&skill) {
-                Ok(_) => ("skill", Some(skill.name), None),
-                Err(error) => ("failed", None, Some(error.to_string())),
-            },
-            Imported::Skipped(cause) => ("skipped", None, Some(cause)),
-            Imported::Failed(cause) => ("failed", None, Some(cause)),
-            _ => ("skipped", None, Some("is neither a profile nor a skill".to_owned())),
+            ImportOutcome::Skill(name) => ("skill", Some(name), None),
+            ImportOutcome::Skipped(cause) => ("skipped", None, Some(cause)),
+            ImportOutcome::Failed(cause) => ("failed", None, Some(cause)),
+            _ => ("skipped", None, None),
         };
-        let replaced =
-            outcome == "profile" && name.as_ref().is_some_and(|slug| known.contains(slug));
-        let path = report.path.display().to_string();
-        rows.push(Row { path, outcome, name, cause, replaced, warnings: report.warnings });
+        let path = file.path.display().to_string();
+        Self { path, outcome, name, cause, replaced, warnings: file.warnings }
     }
-    profiles.put(found).await?;
+}
+
+pub(super) async fn import(app: &App, paths: &[PathBuf], json: bool) -> Outcome {
+    let rows: Vec<_> = app.import_profiles(paths).await?.into_iter().map(Row::from).collect();
     let count = |outcome| rows.iter().filter(|row| row.outcome == outcome).count();
     let [profiles, skills, skipped, failed] = ["profile", "skill", "skipped", "failed"].map(count);
     if json {
@@ -89,14 +86,8 @@ pub(super) async fn export(
         (None, [only]) if !json => terminal::print(&only.export())?,
         (None, _) => terminal::print_json(&chosen)?,
         (Some(folder), _) => {
-            let mut written = Vec::new();
-            for profile in &chosen {
-                let path = folder.join(format!("{}.md", profile.slug));
-                std::fs::create_dir_all(folder)
-                    .and_then(|()| std::fs::write(&path, profile.export()))
-                    .map_err(|error| Failure::failed(error).at(path.display()))?;
-                written.push(path.display().to_string());
-            }
+            let written = export_profiles(&chosen, folder)?;
+            let written: Vec<_> = written.iter().map(|path| path.display().to_string()).collect();
             terminal::print_either(json, &written, || written.join("\n"))?;
         }
     }

@@ -6,10 +6,8 @@ mod flags;
 
 use std::path::PathBuf;
 
-use subagent_core::{Runtime, Spawn};
 use subagent_plan::Profiles;
 use subagent_profile::{Profile, ProfilePatch};
-use subagent_protocol::Task;
 
 use self::flags::Flags;
 use crate::Globals;
@@ -73,14 +71,14 @@ pub(crate) async fn execute(globals: &Globals, command: Command) -> Outcome {
     let checks_tools = matches!(command, Command::Create { .. } | Command::Edit { .. });
     let startup = Startup::new(globals, subagent_core::Work::Nothing)?.connect_mcp(checks_tools);
     let app = startup.start().await?;
-    app.closing(async |App { runtime, .. }| perform(runtime, command, globals.json).await).await
+    app.closing(async |app| perform(app, command, globals.json).await).await
 }
 
-async fn perform(runtime: &Runtime, command: Command, json: bool) -> Outcome {
-    let profiles = runtime.planner().profiles(None)?;
+async fn perform(app: &App, command: Command, json: bool) -> Outcome {
+    let profiles = app.profiles()?;
     let (verb, profile) = match command {
         Command::List => return list(&profiles, json).await,
-        Command::Import { paths } => return files::import(&profiles, &paths, json).await,
+        Command::Import { paths } => return files::import(app, &paths, json).await,
         Command::Export { slugs, out } => {
             return files::export(&profiles, &slugs, out.as_deref(), json).await;
         }
@@ -106,7 +104,7 @@ async fn perform(runtime: &Runtime, command: Command, json: bool) -> Outcome {
             let has_tool_list = patch.allowed_tools.is_some();
             patch.slug = Some(slug);
             let profile = patch.create()?;
-            check_lists(runtime, &profile).await?;
+            check_lists(app, &profile).await?;
             let profile = profiles.create(profile).await?;
             if !has_tool_list {
                 terminal::warn("without --allow, this profile has no tools");
@@ -117,7 +115,7 @@ async fn perform(runtime: &Runtime, command: Command, json: bool) -> Outcome {
             let (old, mut patch) = (find(&profiles, &slug).await?, flags.patch()?);
             (patch.slug, patch.clear) = (rename, clear);
             let save = async |patch: ProfilePatch| {
-                check_lists(runtime, &patch.clone().apply(&old)?).await?;
+                check_lists(app, &patch.clone().apply(&old)?).await?;
                 Ok(profiles.update(&slug, patch).await?)
             };
             if patch == ProfilePatch::default() {
@@ -138,11 +136,8 @@ async fn find(profiles: &Profiles, name: &str) -> Result<Profile, Failure> {
 }
 
 /// Refuses lists with which no run could start, and warns of names that match no tool.
-async fn check_lists(runtime: &Runtime, profile: &Profile) -> Result<(), Failure> {
-    let mut task = Task::default().allow(&profile.allowed_tools).deny(&profile.denied_tools);
-    task.skills.clone_from(&profile.skills);
-    let explanation = runtime.planner().explain(&Spawn::blocking(task), 1).await?;
-    explanation.warnings.iter().for_each(terminal::warn);
+async fn check_lists(app: &App, profile: &Profile) -> Result<(), Failure> {
+    app.check_profile(profile).await?.iter().for_each(terminal::warn);
     Ok(())
 }
 

@@ -13,9 +13,9 @@ use crate::terminal::{self, short};
 
 pub(super) async fn kill(globals: &Globals, run: &Target) -> Outcome {
     let app = Startup::new(globals, Work::Kills)?.start().await?;
-    app.closing(async |App { runtime, .. }| {
-        let run = run.find(runtime).await?;
-        let result = runtime.kill(run.id()).await?;
+    app.closing(async |app| {
+        let run = run.find(app).await?;
+        let result = app.runtime().kill(run.id()).await?;
         let id = short(run.id().as_str());
         terminal::print_either(globals.json, &result, || match result.status {
             Status::Killed => format!("run {id} is killed"),
@@ -27,10 +27,10 @@ pub(super) async fn kill(globals: &Globals, run: &Target) -> Outcome {
 }
 
 pub(super) async fn steer(globals: &Globals, run: &Target, message: &str) -> Outcome {
-    App::with_store(globals, async |runtime| {
-        let run = run.find(runtime).await?;
-        runtime.steer(run.id(), message).await?;
-        print_steered(globals, runtime, run.id()).await
+    App::with_store(globals, async |app| {
+        let run = run.find(app).await?;
+        app.runtime().steer(run.id(), message).await?;
+        print_steered(globals, app.runtime(), run.id()).await
     })
     .await
 }
@@ -43,8 +43,9 @@ async fn print_steered(globals: &Globals, runtime: &Runtime, run: &RunId) -> Out
 }
 
 pub(super) async fn send(globals: &Globals, run: &Target, message: &str) -> Outcome {
-    let found = App::with_store(globals, async |runtime| {
-        let key = run.find(runtime).await?.result.session_key;
+    let found = App::with_store(globals, async |app| {
+        let runtime = app.runtime();
+        let key = run.find(app).await?.result.session_key;
         if runtime.session(&key).await?.depth == 0 {
             return Err(Failure::usage(format!("{key} is a conversation; talk to it with `chat`")));
         }
@@ -61,9 +62,9 @@ pub(super) async fn send(globals: &Globals, run: &Target, message: &str) -> Outc
     let app = startup.start_with(terminal::ask_on_terminal).await?;
     app.closing(async |app| {
         app.prepare_model(&ended.model, true).await;
-        let (signals, events) = (Signals::listen()?, app.runtime.events());
-        let run = app.runtime.send(&ended.session_key, message, None).await?;
-        foreground::follow(globals, &app.runtime, &run, events, signals).await
+        let (signals, events) = (Signals::listen()?, app.runtime().events());
+        let run = app.runtime().send(&ended.session_key, message, None).await?;
+        foreground::follow(globals, app.runtime(), &run, events, signals).await
     })
     .await
 }

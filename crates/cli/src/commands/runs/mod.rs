@@ -5,13 +5,11 @@ mod list;
 mod show;
 
 use subagent_announce::{HistoryOptions, history};
-use subagent_core::Runtime;
 use subagent_delegation::render_history;
 use subagent_protocol::Status;
 use subagent_session::transcript;
-use subagent_store::{RunQuery, RunRecord};
+use subagent_store::RunRecord;
 
-use super::only_match;
 use crate::Globals;
 use crate::app::App;
 use crate::exit::{Exit, Failure, Outcome};
@@ -62,14 +60,9 @@ pub(crate) struct Message {
 }
 
 impl Target {
-    async fn find(&self, runtime: &Runtime) -> Result<RunRecord, Failure> {
-        let id = self.id.trim().to_lowercase();
-        if let Some(run) = runtime.latest_run(&self.id.trim().into()).await? {
-            return Ok(run);
-        }
-        let query =
-            RunQuery::with(|query| (query.id_prefix, query.limit) = (Some(id.clone()), Some(2)));
-        only_match("run", &id, runtime.store().runs(query).await?, "`runs list` shows them")
+    async fn find(&self, app: &App) -> Result<RunRecord, Failure> {
+        let unknown = |error| Failure::of_lookup(error, "`runs list` shows them");
+        app.find_run(&self.id).await.map_err(unknown)
     }
 }
 
@@ -77,14 +70,16 @@ pub(crate) async fn execute(globals: &Globals, command: Command) -> Outcome {
     let json = globals.json;
     match command {
         Command::List { limit, status } => {
-            App::with_store(globals, async |runtime| list::list(runtime, limit, status, json).await)
-                .await
+            App::with_store(globals, async |app| {
+                list::list(app.runtime(), limit, status, json).await
+            })
+            .await
         }
         Command::Show(run) => {
-            App::with_store(globals, async |runtime| show::show(runtime, &run, json).await).await
+            App::with_store(globals, async |app| show::show(app, &run, json).await).await
         }
         Command::Log { run, raw } => {
-            App::with_store(globals, async |runtime| log(runtime, &run, raw, json).await).await
+            App::with_store(globals, async |app| log(app, &run, raw, json).await).await
         }
         Command::Kill(run) => control::kill(globals, &run).await,
         Command::Steer(Message { run, message }) => {
@@ -96,8 +91,9 @@ pub(crate) async fn execute(globals: &Globals, command: Command) -> Outcome {
     }
 }
 
-async fn log(runtime: &Runtime, run: &Target, raw: bool, json: bool) -> Outcome {
-    let session = run.find(runtime).await?.result.session_key;
+async fn log(app: &App, run: &Target, raw: bool, json: bool) -> Outcome {
+    let runtime = app.runtime();
+    let session = run.find(app).await?.result.session_key;
     if raw {
         for entry in runtime.store().journal(&session).await? {
             terminal::print(&terminal::end_json_line(entry))?;

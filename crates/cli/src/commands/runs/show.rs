@@ -6,13 +6,14 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 use subagent_announce::format_duration;
-use subagent_core::Runtime;
+
 use subagent_plan::Frozen;
 use subagent_protocol::{Budget, RunId, RunResult, Sampling, SessionKey, Thinking, Tier, Usage};
 use subagent_session::{Entry, Setup};
 use subagent_store::RunKind;
 
 use super::Target;
+use crate::app::App;
 use crate::commands::foreground::{status_text, worktree_text};
 use crate::exit::{Exit, Failure, Outcome};
 use crate::terminal::{self, fields, local_time, step_line};
@@ -60,8 +61,9 @@ struct Grant {
     sandboxed: bool,
 }
 
-pub(super) async fn show(runtime: &Runtime, run: &Target, json: bool) -> Outcome {
-    let record = run.find(runtime).await?;
+pub(super) async fn show(app: &App, run: &Target, json: bool) -> Outcome {
+    let runtime = app.runtime();
+    let record = run.find(app).await?;
     let (setup, sampling) =
         as_it_ran(runtime.journal(&record.result.session_key).await?, record.id());
     let own = record.accounts.iter().find(|account| account.run == *record.id());

@@ -1,4 +1,5 @@
 mod batch;
+mod logs;
 mod profile;
 mod run;
 mod runs;

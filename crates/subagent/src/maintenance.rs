@@ -1,0 +1,124 @@
+//! Keeping the store in order: retiring stale runs, and pruning old ones.
+
+use std::collections::HashSet;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Serialize;
+use subagent_batch::Batch;
+use subagent_config::Wiring;
+use subagent_core::Work;
+use subagent_protocol::RunResult;
+use subagent_store::SessionRecord;
+
+use crate::{Error, Result, Subagent};
+
+/// What pruning removed, or would remove.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Pruning {
+    /// How many runs.
+    pub runs: u64,
+    /// How many sessions, with their journals.
+    pub sessions: usize,
+    /// How many transcript files.
+    pub transcripts: usize,
+    /// How many batches.
+    pub batches: usize,
+    /// Why pruning stopped early, if it did. What is counted here was removed all the same.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+impl Subagent {
+    /// Ends as `unknown` each run that was abandoned too long ago to resume, and returns their results.
+    ///
+    /// It resumes no other run. [`Runtime::stale_runs`](subagent_core::Runtime::stale_runs) only lists them.
+    pub async fn retire_stale_runs(&self) -> Result<Vec<RunResult>> {
+        let mut retired = Vec::new();
+        for run in self.runtime().stale_runs().await? {
+            retired.push(self.retire(run.result).await?);
+        }
+        Ok(retired)
+    }
+
+    /// A worker that claims a stale run retires it. This one may claim nothing else.
+    async fn retire(&self, run: RunResult) -> Result<RunResult> {
+        let mut wiring = Wiring::default();
+        wiring.connect_mcp = false;
+        let wired = self.config().wire(self.0.store.clone(), wiring).await?;
+        let retiring = async {
+            let worker = wired.builder.work(Work::Subtree(run.session_key)).build().await?;
+            let result = worker.wait(&run.run_id).await;
+            worker.shutdown().await;
+            result
+        };
+        let result = retiring.await;
+        wired.services.close().await;
+        Ok(result?)
+    }
+
+    /// Removes the runs that ended more than `age` ago, with their journals and transcript files.
+    ///
+    /// It also removes the batches that are as old and have no live run.
+    pub async fn prune(&self, age: Duration) -> Result<Pruning> {
+        self.prune_or_count(age, true).await
+    }
+
+    /// Counts what [`prune`](Self::prune) would remove, and changes nothing.
+    pub async fn count_prunable(&self, age: Duration) -> Result<Pruning> {
+        self.prune_or_count(age, false).await
+    }
+
+    async fn prune_or_count(&self, age: Duration, remove: bool) -> Result<Pruning> {
+        let store = self.runtime().store();
+        // A batch goes before its runs do, since a resume without them would repeat finished work.
+        let old_batches = Batch::prunable(store, age).await?;
+        let batches = old_batches.len();
+        if remove {
+            for batch in old_batches {
+                batch.remove(store).await?;
+            }
+        }
+        let pruned = store.prune(age, remove).await?;
+        let transcripts = self.transcripts(&pruned.sessions)?;
+        if remove {
+            for file in &transcripts {
+                if let Err(error) = std::fs::remove_file(file) {
+                    tracing::warn!("cannot remove {}: {error}", file.display());
+                }
+            }
+        }
+        Ok(Pruning {
+            runs: pruned.runs,
+            sessions: pruned.sessions.len(),
+            transcripts: transcripts.len(),
+            batches,
+            error: pruned.interrupted.map(|error| error.to_string()),
+        })
+    }
+
+    /// The sessions' transcript files, including archived ones.
+    fn transcripts(&self, sessions: &[SessionRecord]) -> Result<Vec<PathBuf>> {
+        let example = sessions.first().and_then(|session| self.runtime().transcript_path(session));
+        match example.as_deref().and_then(Path::parent) {
+            Some(folder) if folder.is_dir() => files_of(sessions, folder)
+                .map_err(|source| Error::File { path: folder.into(), source }),
+            _ => Ok(Vec::new()),
+        }
+    }
+}
+
+fn files_of(sessions: &[SessionRecord], folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let ids: HashSet<_> = sessions.iter().map(|session| session.id.as_str()).collect();
+    let mut files = Vec::new();
+    for entry in folder.read_dir()? {
+        let entry = entry?;
+        let name = entry.file_name();
+        if name.to_string_lossy().split_once(".jsonl").is_some_and(|(id, _)| ids.contains(id)) {
+            files.push(entry.path());
+        }
+    }
+    Ok(files)
+}
