@@ -1,11 +1,12 @@
 //! From a program's choices to a running [`Subagent`].
 
+use std::ffi::{OsStr, OsString};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use subagent_config::{Config, ConfigError, Sources, Wiring};
-use subagent_core::{ApprovalRequest, Event, RuntimeBuilder, Service, Work};
+use subagent_core::{ApprovalRequest, Event, Extension, RuntimeBuilder, Service, Work};
 use subagent_protocol::{Channel, Tool};
 
 use crate::app::Inner;
@@ -24,6 +25,7 @@ pub struct Builder {
     sources: Sources,
     /// A config that was loaded from sources of its own.
     loaded: Option<Config>,
+    store: Option<OsString>,
     model: Option<String>,
     parallel: Option<NonZeroUsize>,
     work: Work,
@@ -44,6 +46,7 @@ impl Builder {
         Self {
             sources,
             loaded: None,
+            store: None,
             model: None,
             parallel: None,
             work: Work::All,
@@ -76,11 +79,16 @@ impl Builder {
         self.step(|runtime| runtime.tool(tool))
     }
 
+    /// Adds an extension, which is consulted around each model call and tool call, and can wait and refuse.
+    pub fn extension(self, extension: impl Extension) -> Self {
+        self.step(|runtime| runtime.extension(extension))
+    }
+
     /// Chooses where runs are kept: the path of a SQLite file, `:memory:`, or a `postgres://` URL.
     ///
     /// The default is the config's `store.url`, else a file in the home folder, else memory.
-    pub fn store(mut self, place: impl Into<String>) -> Self {
-        self.sources.store = Some(place.into());
+    pub fn store(mut self, place: impl AsRef<OsStr>) -> Self {
+        self.store = Some(place.as_ref().to_owned());
         self
     }
 
@@ -259,6 +267,11 @@ impl Builder {
 
     /// The config, with this builder's choices in place of its own.
     fn settled_config(&mut self) -> Result<Config, ConfigError> {
+        if let Some(place) = self.store.take() {
+            let not_text =
+                |_| ConfigError::Choice("the store's path is not UTF-8; rename it".into());
+            self.sources.store = Some(place.into_string().map_err(not_text)?);
+        }
         let mut config = match self.loaded.take() {
             Some(_) if names_a_source(&self.sources) => {
                 return Err(ConfigError::Choice(

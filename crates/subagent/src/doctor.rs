@@ -100,6 +100,12 @@ impl Subagent {
             findings.extend(self.check_agent(&agent.id).await?);
         }
         findings.push(self.check_wedged_runs(fix).await?);
+        for (run, cause) in runtime.unreadable_runs().await? {
+            let id = short(run.id());
+            let advice = format!("let a newer version work on it, or end it with `runs kill {id}`");
+            let finding = Finding::new(Verdict::Fail, format!("run {id}"), cause);
+            findings.push(Finding { advice: Some(advice), ..finding });
+        }
         let stale = runtime.stale_runs().await?.len();
         if stale > 0 {
             let advice = "retire them with `tasks maintenance --apply`";

@@ -29,9 +29,9 @@ pub use maintenance::Pruning;
 pub use model::{AsyncModel, reply};
 pub use profiles::{ImportOutcome, ImportedFile, export_profiles};
 pub use run::Run;
-pub use subagent_core::{Event, EventKind, Service, Work};
+pub use subagent_core::{Event, EventKind, Extension, Service, Work};
 pub use subagent_protocol::{RunId, RunResult, Status, Task};
-pub use subagent_typed_tool::{tool, tool_with_context};
+pub use subagent_typed_tool::{CallError, tool, tool_with_context};
 
 #[cfg(feature = "discord")]
 pub use subagent_discord_bot as discord;

@@ -8,10 +8,10 @@ pub use serde::{Deserialize, Serialize};
 pub use serde_json::json;
 pub use subagent_protocol::{
     Effect, Message, ModelError, ModelErrorKind, ModelInfo, ModelReply, ModelRequest, ToolContext,
-    ToolError,
 };
 pub use tokio;
 
 pub use crate::{
-    AsyncModel, Event, EventKind, RunResult, Status, Subagent, Task, reply, tool, tool_with_context,
+    AsyncModel, CallError, Event, EventKind, RunResult, Status, Subagent, Task, reply, tool,
+    tool_with_context,
 };

@@ -1,8 +1,9 @@
 //! Asks, background runs, conversations and batches.
 
-use subagent::Error;
 use subagent::prelude::*;
 use subagent::protocol::Reason;
+use subagent::runtime::{Call, Clearance, Refusal, RunContext};
+use subagent::{Error, Extension};
 use subagent_testkit::{Gate, Reply};
 
 use crate::World;
@@ -104,6 +105,28 @@ async fn a_model_and_a_tool_are_plain_async() {
     let app = tokio::spawn(starting).await.unwrap().unwrap();
     let result = tokio::spawn(app.ask("Go.").allow(["double"]).result()).await.unwrap().unwrap();
     assert_eq!((result.output.as_str(), result.model.as_str()), ("8", "shop/clerk"));
+}
+
+#[tokio::test]
+async fn an_extension_refuses_a_call() {
+    struct Closed;
+
+    impl Extension for Closed {
+        async fn before_tool_call(
+            &self,
+            _: RunContext<'_>,
+            _: &Call,
+        ) -> Result<Clearance, Refusal> {
+            Err(Refusal::new("the shop is closed"))
+        }
+    }
+
+    let world = World::new(|request| match request.turn() {
+        0 => Reply::call("glob", json!({"pattern": "*"})),
+        _ => Reply::text(request.last_text()),
+    });
+    let app = world.builder().extension(Closed).start().await.unwrap();
+    assert!(app.ask("Look.").allow(["glob"]).await.unwrap().contains("the shop is closed"));
 }
 
 #[tokio::test]

@@ -18,7 +18,7 @@ fn details_come_only_when_asked_for_and_hold_no_key() {
     assert_eq!(run(&world, &[], "").stderr, "");
     assert_eq!(run(&world, &[], "another_program=trace").stderr, "");
 
-    let verbose = run(&world, &["-vv"], "").says("DEBUG subagent::builder: starting").stderr;
+    let verbose = run(&world, &["-vv"], "").says("DEBUG session{key=").says("run ended").stderr;
     assert!(verbose.lines().all(|line| line.contains(" subagent")), "{verbose}");
     assert!(!verbose.contains(KEY), "{verbose}");
 

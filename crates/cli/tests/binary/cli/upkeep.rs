@@ -121,6 +121,24 @@ fn maintenance_retires_stale_runs_and_resumes_no_other() {
 }
 
 #[test]
+fn doctor_names_a_live_run_that_this_version_cannot_read() {
+    let world = World::new(|_| Reply::hang());
+    let process = world.spawn(&["run", "g"]);
+    wait_until(|| world.server.request_count() > 0);
+    process.signal("TERM");
+    let run = id(&world.runs()[0])[..8].to_owned();
+    let from_a_newer_version = r#"
+        INSERT INTO journal SELECT number, journal_length, '{"teleport": {}}' FROM sessions;
+        UPDATE sessions SET journal_length = journal_length + 1"#;
+    let store = rusqlite::Connection::open(database(&world)).unwrap();
+    store.execute_batch(from_a_newer_version).unwrap();
+
+    world.run(&["doctor"]).exits(1).prints(&format!("fail  run {run}")).prints("teleport");
+    world.run(&["runs", "kill", &run]).exits(0).prints("is killed");
+    world.run(&["doctor"]).exits(0);
+}
+
+#[test]
 fn pruning_removes_old_runs_with_their_transcripts_and_batches() {
     let world = hanging_once();
     world.run_with_input(&["run", "--tasks", "-"], "{\"goal\":\"g\"}").exits(0);
