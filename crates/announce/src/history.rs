@@ -156,7 +156,7 @@ fn row(message: &Message, tools: bool, secrets: &Secrets) -> Option<HistoryRow> 
         Message::Tool(result) if tools => HistoryRow {
             call_id: Some(field(&secrets.mask(&result.call_id))),
             is_error: result.is_error,
-            ..HistoryRow::new(Role::Tool, field(&sanitise(&result.content, secrets)))
+            ..HistoryRow::new(Role::Tool, field(&secrets.mask_all(&result.content)))
         },
         _ => return None,
     };

@@ -6,6 +6,9 @@ pub(crate) fn control_token_length(text: &str) -> Option<usize> {
     let inside = text.strip_prefix('<')?.strip_prefix(['|', '｜'])?;
     // No spaces, which spares operators as in `f <| x |> g`.
     let name = run_length(inside, |c| !c.is_whitespace() && !"|｜<>".contains(c));
+    if name == 0 {
+        return None;
+    }
     let rest = inside[name..].strip_prefix(['|', '｜'])?.strip_prefix('>')?;
     Some(text.len() - rest.len())
 }
@@ -15,6 +18,10 @@ pub(crate) fn marker_length(text: &str) -> Option<usize> {
     let inside = text.strip_prefix('[')?;
     let (label, rest) = inside.split_at(inside.find(['[', ']', '\n'])?);
     let rest = rest.strip_prefix(']')?;
+    // A Markdown link.
+    if rest.starts_with('(') {
+        return None;
+    }
     let is = |prefix| after_prefix(label, prefix).is_some();
     let rest = if is("Tool Call:") {
         after_arguments(rest)

@@ -1,7 +1,7 @@
 //! Silent tokens, and what a person sees of an agent's reply.
 
 use crate::stats::STATS_START;
-use crate::strip::strip;
+use crate::strip::{Scope, strip};
 use crate::tag::Tag;
 use crate::{Secrets, sanitise};
 
@@ -15,7 +15,7 @@ const INTERNAL_BLOCKS: [&str; 2] = ["subagent_completion", "subagent_active"];
 
 /// Whether the whole of `answer` is a silent token, apart from scaffolding, quotes and emphasis.
 pub fn is_silent(answer: &str) -> bool {
-    is_silent_token(&strip(answer))
+    is_silent_token(&strip(answer, Scope::AllScaffolding))
 }
 
 fn is_silent_token(text: &str) -> bool {
@@ -51,6 +51,10 @@ fn without_blocks(reply: &str) -> (String, Option<usize>) {
     let mut open: Option<(usize, bool)> = None;
     for (at, tag) in Tag::all(reply).filter(|(_, tag)| tag.is_any(&INTERNAL_BLOCKS)) {
         let end = at + tag.length;
+        let is_named = reply[..at].ends_with('`') && reply[end..].starts_with('`');
+        if is_named && !matches!(open, Some((_, true))) {
+            continue;
+        }
         if tag.closes {
             kept.push_str(&reply[copied..open.take().map_or(at, |(start, _)| start)]);
             copied = end;

@@ -4,11 +4,8 @@ use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 
+use crate::ordinary::is_ordinary;
 use crate::shapes::credential_spans;
-
-const SHORTEST: usize = 6;
-/// What people set where a local server wants a key but checks none.
-const PLACEHOLDERS: [&str; 5] = ["ollama", "lm-studio", "lmstudio", "not-needed", "unused"];
 
 /// The secrets to mask wherever they appear. The default holds none. `Debug` shows only a count.
 #[derive(Clone, Default)]
@@ -20,13 +17,12 @@ impl Secrets {
 
     /// Holds `secrets`, trimmed, both as they are and as a JSON string would spell them.
     ///
-    /// Values under six bytes and placeholder keys such as `ollama` are ignored, since masking
-    /// them would mangle ordinary text.
+    /// A value that [is ordinary](Self::is_ordinary) is left out.
     pub fn new(secrets: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let mut held = Vec::new();
         for secret in secrets {
             let secret = secret.as_ref().trim();
-            if secret.len() >= SHORTEST && !PLACEHOLDERS.contains(&secret) {
+            if !is_ordinary(secret) {
                 let quoted = serde_json::Value::from(secret).to_string();
                 held.extend([secret.to_owned(), quoted[1..quoted.len() - 1].to_owned()]);
             }
@@ -34,6 +30,14 @@ impl Secrets {
         held.sort_unstable();
         held.dedup();
         Self(held)
+    }
+
+    /// Whether `value` is too ordinary to be masked, since text that has nothing to do with it holds it too.
+    ///
+    /// That is a value under six bytes, a single word such as `postgres`, a number of up to nine digits, a file's path,
+    /// or a placeholder such as `sk-no-key-required`.
+    pub fn is_ordinary(value: &str) -> bool {
+        is_ordinary(value.trim())
     }
 
     /// Replaces each held secret with `[redacted]`. Text without one is not copied.

@@ -51,6 +51,7 @@ impl Services {
     pub async fn checks(&self) -> Vec<Check> {
         let agents = &self.0.agents;
         let mut checks: Vec<_> = agents.iter().flat_map(|agent| self.check_agent(agent)).collect();
+        checks.extend(check_masking(&self.0.unmasked));
         checks.push(self.check_sandbox().await);
         checks.extend(self.0.mcp.iter().map(check_mcp));
         checks.extend(self.0.acp.wanted().map(check_harness));
@@ -104,6 +105,16 @@ impl Services {
                 .advise(Verdict::Warn, "until bubblewrap works, each command needs approval"),
         }
     }
+}
+
+/// Names only the places, since an ordinary word may still be someone's real password.
+fn check_masking(unmasked: &[String]) -> Option<Check> {
+    if unmasked.is_empty() {
+        return None;
+    }
+    let detail = format!("too short or too ordinary to be masked: {}", unmasked.join(", "));
+    let advice = "if such a value is a real secret, change it to a long random one";
+    Some(Check::pass("secrets", detail).advise(Verdict::Warn, advice))
 }
 
 fn check_harness(harness: &Harness) -> Check {

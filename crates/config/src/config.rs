@@ -61,6 +61,7 @@ pub struct Config {
     gateway: Deferred<Gateway>,
     discord: Deferred<Option<Discord>>,
     pub(crate) secrets: Vec<String>,
+    pub(crate) unmasked: Vec<String>,
     pub(crate) store: store::StoreSettings,
     pub(crate) limits: subagents::ProcessLimits,
     pub(crate) models: Arc<models::ModelSettings>,
@@ -140,11 +141,16 @@ impl Config {
         let tools = tools::read(&root, home.as_deref(), own_files)?;
         let sandbox = sandbox::openings(&root)?;
         reader.secret_variable("HF_TOKEN");
-        let inline = reader.environment.inline.iter();
-        inline.filter(|(name, _)| names_a_secret(name)).for_each(|(_, secret)| reader.hold(secret));
+        for (name, secret) in &reader.environment.inline {
+            if names_a_secret(name) {
+                reader.hold(name, secret);
+            }
+        }
         let telemetry = subagent_telemetry::Settings::from_variables(|n| reader.environment.get(n));
         let headers = telemetry.iter().flatten().flat_map(|settings| settings.headers());
-        headers.filter(|(name, _)| names_a_secret(name)).for_each(|(_, value)| reader.hold(value));
+        for (name, value) in headers.filter(|(name, _)| names_a_secret(name)) {
+            reader.hold(&format!("the trace header {name}"), value);
+        }
         let notes = reader.notes.take();
         let untraced = telemetry.as_ref().err().map(|error| format!("no traces are sent: {error}"));
         Ok(Self {
@@ -153,6 +159,7 @@ impl Config {
             warnings: notes.warnings.into_iter().chain(untraced).collect(),
             skipped: Vec::from_iter(notes.skipped),
             secrets: Vec::from_iter(notes.secrets),
+            unmasked: Vec::from_iter(notes.unmasked),
             agents,
             chose_no_model,
             gateway,

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use indexmap::IndexSet;
 use percent_encoding::percent_decode_str;
+use subagent_announce::Secrets;
 use subagent_protocol::excerpt;
 
 use crate::document::{self, Node, Value, folder_of};
@@ -19,6 +20,8 @@ pub(crate) struct Notes {
     pub(crate) warnings: IndexSet<String>,
     pub(crate) skipped: IndexSet<String>,
     pub(crate) secrets: IndexSet<String>,
+    /// The keys and variables whose values stand for credentials, but are too ordinary to be masked.
+    pub(crate) unmasked: IndexSet<String>,
     /// The files that hold settings or keys, which no tool may touch.
     pub(crate) files: IndexSet<PathBuf>,
 }
@@ -41,24 +44,28 @@ impl Reader<'_> {
         Entry { reader: self, file: &node.file, value: &node.value, key: String::new() }
     }
 
-    /// Notes a credential, so that the runtime masks it.
-    pub(crate) fn hold(&self, secret: &str) {
-        self.notes.borrow_mut().secrets.insert(secret.into());
+    /// Notes the credential that the key or variable `place` has, so that the runtime masks it.
+    pub(crate) fn hold(&self, place: &str, secret: &str) {
+        let mut notes = self.notes.borrow_mut();
+        if Secrets::is_ordinary(secret) && !secret.is_empty() {
+            notes.unmasked.insert(place.into());
+        }
+        notes.secrets.insert(secret.into());
     }
 
     pub(crate) fn secret_variable(&self, name: &str) -> Option<String> {
-        self.environment.get(name).inspect(|secret| self.hold(secret))
+        self.environment.get(name).inspect(|secret| self.hold(name, secret))
     }
 
     /// Notes a URL's password, and the parameters that are named like credentials.
-    pub(crate) fn hold_url_secrets(&self, url: &str) {
+    pub(crate) fn hold_url_secrets(&self, place: &str, url: &str) {
         let Some((_, rest)) = url.split_once("://") else { return };
         let user = rest.rsplit_once('@').map(|(user, _)| user).filter(|user| !user.contains('/'));
         let password = user.and_then(|user| user.split_once(':'));
         let parameters = rest.split(['?', '&']).skip(1).filter_map(|pair| pair.split_once('='));
         for (_, secret) in parameters.filter(|(name, _)| names_a_secret(name)).chain(password) {
-            self.hold(secret);
-            self.hold(&percent_decode_str(secret).decode_utf8_lossy());
+            self.hold(place, secret);
+            self.hold(place, &percent_decode_str(secret).decode_utf8_lossy());
         }
     }
 }
@@ -196,7 +203,7 @@ impl<'a> Entry<'a> {
             _ => self.text()?.unwrap_or_default(),
         };
         let secret = Some(secret.trim().to_owned()).filter(|secret| !secret.is_empty());
-        Ok(secret.inspect(|secret| self.reader.hold(secret)))
+        Ok(secret.inspect(|secret| self.reader.hold(&self.key, secret)))
     }
 
     /// Headers or variables. Those named like credentials are noted as such.
@@ -206,9 +213,9 @@ impl<'a> Entry<'a> {
                 Value::Map(_) => entry.secret()?.unwrap_or_default(),
                 _ => entry.scalar()?,
             };
-            self.reader.hold_url_secrets(&value);
+            self.reader.hold_url_secrets(&entry.key, &value);
             if names_a_secret(name) {
-                self.reader.hold(value.split_whitespace().last().unwrap_or_default());
+                self.reader.hold(&entry.key, value.split_whitespace().last().unwrap_or_default());
             }
             Ok((name.to_owned(), value))
         };
@@ -216,7 +223,7 @@ impl<'a> Entry<'a> {
     }
 
     pub(crate) fn url(&self) -> Result<Option<String>> {
-        Ok(self.optional(Self::name)?.inspect(|url| self.reader.hold_url_secrets(url)))
+        Ok(self.optional(Self::name)?.inspect(|url| self.reader.hold_url_secrets(&self.key, url)))
     }
 
     /// The folder that relative paths start from.

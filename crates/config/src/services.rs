@@ -21,6 +21,8 @@ pub(crate) struct Inner {
     pub(crate) telemetry: Option<Telemetry>,
     pub(crate) acp: Acp,
     pub(crate) mcp: Vec<McpOutcome>,
+    /// Where the config has a credential that is too ordinary to be masked.
+    pub(crate) unmasked: Vec<String>,
 }
 
 pub(crate) struct McpOutcome {

@@ -116,6 +116,7 @@ impl Config {
             telemetry,
             mcp,
             acp: self.acp.clone(),
+            unmasked: self.unmasked.clone(),
         }));
         Ok(Wired { builder, warnings, services })
     }

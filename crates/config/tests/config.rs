@@ -86,6 +86,23 @@ fn includes_keep_every_deny_and_a_slip_names_its_own_file() {
 }
 
 #[tokio::test]
+async fn doctor_names_the_values_that_are_too_ordinary_to_mask() {
+    let text = "{env:{DB_PASSWORD:'postgres',SHOP_KEY:'k9-Xq2-vT7m'},store:{url:':memory:'},\
+        models:{providers:{lab:{baseUrl:'http://lab.test/v1',apiKey:'sk-no-key-required'}}}}";
+    let home = home_with(&[("config.json5", text)]);
+    let config = load(home.path(), None, "").unwrap();
+    let wired = config.wire(config.open_store().await.unwrap(), Wiring::default()).await.unwrap();
+    let checks = wired.services.checks().await;
+    let check = checks.iter().find(|check| check.name == "secrets").unwrap();
+    let detail = "too short or too ordinary to be masked: models.providers.lab.apiKey, DB_PASSWORD";
+    assert_eq!((check.verdict, &*check.detail), (Verdict::Warn, detail));
+
+    let runtime = wired.builder.build().await.unwrap();
+    assert_eq!(runtime.secrets().mask("postgres:16 k9-Xq2-vT7m"), "postgres:16 [redacted]");
+    runtime.shutdown().await;
+}
+
+#[tokio::test]
 async fn an_openclaw_config_runs_each_agent_with_its_own_key() {
     let profiles = r#"{"version":1,"profiles":{"a":{"provider":"lab","type":"api_key","key":"key-of-coder"}}}"#;
     let home = home_with(&[

@@ -1,7 +1,7 @@
 //! Whether an answer ends its run: it must fit the schema, and no extension may refuse it.
 
 use serde_json::Value;
-use subagent_announce::sanitise;
+use subagent_announce::without_thinking;
 use subagent_prompt::neutralise;
 use subagent_schema::Schema;
 use subagent_session::Ending;
@@ -58,13 +58,7 @@ impl State {
         let Some(schema) = &self.permissions.output_schema else { return Ok(None) };
         let schema =
             Schema::new(schema).map_err(|error| Refusal::new(format!("the schema {error}")))?;
-        let answer = self.session.answer();
-        // The sanitiser can change a value, so it is only for an answer that may have thinking before it.
-        let checked = if answer.trim_start().starts_with(['{', '[', '"', '`']) {
-            schema.check(answer)
-        } else {
-            schema.check(&sanitise(answer, &self.worker.secrets))
-        };
+        let checked = schema.check(&without_thinking(self.session.answer()));
         checked.map(Some).map_err(|problem| Refusal::new(neutralise(&problem)))
     }
 }

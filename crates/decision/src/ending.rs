@@ -1,6 +1,6 @@
 //! Ending a run: its outcome, the message to its requester and the reply for a person are one commit.
 
-use subagent_announce::{is_silent, sanitise, visible_reply};
+use subagent_announce::{is_silent, sanitise, visible_reply, without_thinking};
 use subagent_protocol::{Outgoing, Route, RunResult, Status};
 use subagent_session::{Completion, Conclusion, Ending, Entry, InboxMessage, RunHeader};
 use subagent_store::{Release, RunEnd};
@@ -25,7 +25,17 @@ impl State {
     pub(crate) fn conclude(&self, ending: Ending) -> Box<Conclusion> {
         let mut conclusion = self.session.conclude(ending, &self.facts);
         conclusion.result.session_key = self.record.key.clone();
+        let result = &mut conclusion.result;
+        result.output = self.as_answer(&result.output);
+        if result.partial.as_deref() == Some(self.session.answer().trim()) {
+            result.partial = Some(self.as_answer(self.session.answer()));
+        }
         Box::new(conclusion)
+    }
+
+    /// A secret may have been split by a thought or by the output cap, so the whole is masked again.
+    fn as_answer(&self, text: &str) -> String {
+        self.worker.secrets.mask(without_thinking(text).trim()).into_owned()
     }
 
     /// Ends the open run with the next commit, unless a message comes first.

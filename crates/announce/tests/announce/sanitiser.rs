@@ -1,7 +1,7 @@
 use std::borrow::Cow;
 
 use serde_json::Value;
-use subagent_announce::{Secrets, is_silent, sanitise, visible_reply};
+use subagent_announce::{Secrets, is_silent, sanitise, visible_reply, without_thinking};
 
 fn clean(text: &str) -> String {
     sanitise(text, &Secrets::default())
@@ -29,7 +29,7 @@ fn scaffolding_is_stripped_with_either_line_end() {
     ] {
         assert_eq!(clean(input), "AB", "{input}");
     }
-    assert_eq!(clean("```\nx\n```\n<think>a</think>`b<think>c"), "```\nx\n```\n`b");
+    assert_eq!(clean("```\nx\n```\n<think>a</think>`b<think>c"), "```\nx\n```\n`b<think>c");
 }
 
 #[test]
@@ -44,6 +44,26 @@ fn prose_and_code_are_unchanged() {
     let fixture = cases("unchanged");
     for text in fixture.iter().map(|case| case.as_str().unwrap()).chain(ours) {
         assert_eq!(clean(text), text);
+    }
+}
+
+#[test]
+fn thinking_alone_can_be_taken_out() {
+    let rest = "<final>A</final><|im_end|> DB_PASSWORD=plum42\n";
+    assert_eq!(without_thinking(&format!("<think>hm</think>{rest}")), rest);
+}
+
+#[test]
+fn words_and_placeholders_are_not_held() {
+    let ordinary = "postgres Password SECRET rabbitmq sk-no-key-required YOUR_API_KEY_HERE not-needed lm-studio \
+        sk-xxxxxxxx <shop-key> ******** 123456 /run/secrets/db ~/.ssh/id_ed25519";
+    for value in ordinary.split(' ') {
+        assert!(Secrets::is_ordinary(value), "{value}");
+        assert_eq!(Secrets::new([value]).mask(value), value);
+    }
+    let real = "hunter2 xkqjzvbwpm correct-horse-battery sk-test-4eC39HqL 4815162342108 /K7MDENG/bPx+RfiCY 芝麻开门吧";
+    for value in real.split(' ') {
+        assert_eq!(Secrets::new([value]).mask(value), Secrets::MASK, "{value}");
     }
 }
 
@@ -68,6 +88,14 @@ fn credentials_are_masked() {
         ("{\\\"apiKey\\\":\\\"", "plum", "\\\"}"),
         ("authorization: basic ", "cGx1bQ==", ""),
         ("redis://:", "p@ss", "@host/0"),
+        ("Client(api_key=\"", "plum", "\", retries=2)"),
+        ("(set DB_PASSWORD=", "plum42", ")."),
+        ("Host=db;Password=", "plum", ";Port=1"),
+        ("host=db password=", "x7Kq2mP9", " port=1"),
+        ("os.environ[\"SHOP_TOKEN\"] = \"", "a1b2c3d4e5", "\""),
+        ("aws_secret_access_key = ", "wJq8/K7MDbPx+Rf3iCY", "\n[next]"),
+        ("密码是DB_PASSWORD=", "plum42", "，请保密。"),
+        ("", "-----BEGIN PRIVATE KEY-----\nMIIEvQ", "\n\nThe rest is missing."),
     ] {
         let masked = clean(&format!("{before}{credential}{after}"));
         assert_eq!(masked, format!("{before}[redacted]{after}"));
@@ -76,9 +104,9 @@ fn credentials_are_masked() {
 
 #[test]
 fn held_secrets_are_masked_when_split_escaped_or_overlapping() {
-    let secrets = Secrets::new(["abcdef\n", "defghi", "q\"uoted", "", "ollama"]);
-    assert_eq!(secrets.mask("1abcdefghi2 q\\\"uoted"), "1[redacted]2 [redacted]");
-    assert_eq!(sanitise("abc<think>x</think>def", &secrets), "[redacted]");
+    let secrets = Secrets::new(["abc4ef\n", "4efghi", "q\"uoted", "", "ollama"]);
+    assert_eq!(secrets.mask("1abc4efghi2 q\\\"uoted"), "1[redacted]2 [redacted]");
+    assert_eq!(sanitise("abc<think>x</think>4ef", &secrets), "[redacted]");
     assert!(matches!(secrets.mask("ollama PASSWORD=plum42"), Cow::Borrowed(_)));
     assert!(!format!("{secrets:?}").contains("abc"));
 }
@@ -86,7 +114,20 @@ fn held_secrets_are_masked_when_split_escaped_or_overlapping() {
 /// A quadratic scan of any of these would take minutes, and so stall the suite.
 #[test]
 fn long_hostile_input_is_handled_to_its_end() {
-    let units = ["<", "<|", "[", "[Tool Call:", "<a b=", "token:(", "a://", "~ ", "<tool_call> a "];
+    let units = [
+        "<",
+        "<|",
+        "[",
+        "[Tool Call:",
+        "<a b=",
+        "token:(",
+        "a://",
+        "~ ",
+        "<tool_call> a ",
+        "a <think> b ",
+        "token=a(",
+        "token=\\\"{}",
+    ];
     for unit in units {
         let text = unit.repeat(200_000 / unit.len());
         assert_eq!(clean(&format!("{text}\n<think>x")), text.trim(), "{unit}");
@@ -110,7 +151,7 @@ fn only_a_whole_answer_is_silent() {
 #[test]
 fn a_person_sees_no_echo() {
     let stats = "Stats: runtime 1s • tokens 2 (in 1 / out 1) • sessionKey k";
-    let mention = "A `<subagent_completion>` block holds the result.";
+    let mention = "A result is between `<subagent_completion>` and `</subagent_completion>`.";
     for (reply, shown) in [
         (&*format!("Done.\r\n> {stats}\r\nBye."), Some("Done.\nBye.")),
         (&format!("Done. {stats}"), Some("Done.")),

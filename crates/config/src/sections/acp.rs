@@ -98,7 +98,7 @@ fn harness(id: &str, built_in: Option<Harness>, entry: &Entry) -> Result<Harness
     if entry.get("args").is_set() {
         harness.args =
             entry.get("args").items()?.iter().map(Entry::scalar).collect::<Result<_>>()?;
-        harness.args.iter().for_each(|arg| entry.reader.hold_url_secrets(arg));
+        harness.args.iter().for_each(|arg| entry.reader.hold_url_secrets(&entry.key, arg));
     }
     harness.env = entry.get("env").pairs()?;
     let seconds = |key| entry.get(key).duration(SECOND, 1);

@@ -117,7 +117,7 @@ pub(crate) fn read(root: &Entry, policy: &PolicyReader) -> Result<Option<Discord
         }
         return Ok(None);
     };
-    section.reader.hold(token.trim_start_matches("Bot "));
+    section.reader.hold(&section.get("token").key, token.trim_start_matches("Bot "));
     let dm = section.get("dm").section("enabled policy allowFrom", "groupEnabled groupChannels")?;
     let dm_policies = [("allowlist", true), ("pairing", true), ("open", true), ("disabled", false)];
     let dm_policy = section.get("dmPolicy").or(dm.get("policy")).among(&dm_policies)?;

@@ -54,7 +54,7 @@ fn server(name: &str, entry: &Entry) -> Result<Server> {
         _ => return Err(entry.error("needs either command or url")),
     };
     let args = entry.get("args").items()?.iter().map(Entry::scalar).collect::<Result<Vec<_>>>()?;
-    args.iter().for_each(|arg| entry.reader.hold_url_secrets(arg));
+    args.iter().for_each(|arg| entry.reader.hold_url_secrets(&entry.key, arg));
     server = server.args(args);
     for (name, value) in entry.get("env").pairs()? {
         server = server.env(name, value);

@@ -46,7 +46,7 @@ impl Place {
         let (scheme, rest) = url.split_once(':').unwrap_or_default();
         let path = match (scheme.to_ascii_lowercase().as_str(), rest.strip_prefix("//")) {
             ("postgres" | "postgresql", Some(address)) => {
-                reader.hold_url_secrets(url);
+                reader.hold_url_secrets("the store's URL", url);
                 return Ok(Self::Postgres(format!("postgres://{address}")));
             }
             ("sqlite", path) => path.unwrap_or(rest),

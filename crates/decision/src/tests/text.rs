@@ -78,3 +78,28 @@ fn a_file_that_really_holds_the_mask_is_written_with_a_warning() {
     play.say("Done.");
     assert!(play.outcome().warnings[0].contains("`write` holds [redacted]"));
 }
+
+#[test]
+fn the_output_loses_its_thinking_and_nothing_else() {
+    let code = "Use <thinking> tags.\n<tool_call>{}</tool_call>\npassword = \"plum42\" <|im_end|>";
+    for (answer, output) in [
+        ("<think>Maybe 41.</think>It is 42.", "It is 42."),
+        (&format!("<think>hm</think>\n\n{code}"), code),
+        ("k9/Xq<think>hm</think>2-vT7m", "[redacted]"),
+    ] {
+        let mut play = child();
+        play.say(answer);
+        assert_eq!(play.outcome().output, output);
+    }
+}
+
+#[test]
+fn a_typed_answer_after_a_thought_keeps_its_values() {
+    let value = json!({"password": "plum42", "prompt": "Go.<think>first</think>Then answer."});
+    let mut play =
+        Play::child(|permissions| permissions.output_schema = Some(json!({"type": "object"})));
+    play.say(&format!("<think>{{}}</think>{value}"));
+    let result = play.outcome();
+    assert_eq!(result.output, value.to_string());
+    assert_eq!(result.structured, Some(value));
+}
