@@ -2,7 +2,7 @@
 
 use subagent_protocol::{Sampling, Thinking, Tier};
 
-use crate::model_id::{Refusal, classify};
+use crate::model_id::{ModelId, Refusal};
 use crate::tier::{temperature_ratio, to_two_decimals, top_p_ratio};
 
 /// Models that share a temperature range and take the same keys.
@@ -77,10 +77,10 @@ pub struct Sampler {
 impl Sampler {
     /// The defaults for a model id, with or without prefixes such as `openai/`.
     pub fn for_model(id: &str) -> Self {
-        let (family_by_id, refusal) = classify(id);
+        let id = ModelId::new(id);
         Self {
-            family_by_id,
-            refusal,
+            family_by_id: id.family(),
+            refusal: id.refusal(),
             anthropic_wire: false,
             family: None,
             temperature_range: None,

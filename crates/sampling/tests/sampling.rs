@@ -1,6 +1,6 @@
 //! Model ids as providers spell them, and what each is sent.
 
-use subagent_sampling::{Family, Keys, Sampler, Thinking, Tier};
+use subagent_sampling::{Family, Keys, ModelId, Sampler, Thinking, Tier};
 
 type Sent = (Option<f64>, Option<f64>);
 
@@ -44,6 +44,30 @@ fn some_models_never_get_keys() {
     let ids = "o1 o3-mini openai/o4-mini gpt-5 gpt-5.2-codex gemini-3-pro-preview
         google/gemini-3.1-flash deepseek-reasoner claude-opus-4-7 anthropic/claude-opus-4.8";
     assert_sent(ids, None, (None, None));
+}
+
+#[test]
+fn only_the_older_claude_models_get_a_temperature() {
+    let current = "claude-sonnet-5 claude-sonnet-5-5 anthropic/claude-haiku-5.5 claude-fable-5-1
+        claude-mythos-preview us.anthropic.claude-opus-5-v1:0 claude-sonnet-latest";
+    assert_sent(current, None, (None, None));
+    assert_sent("claude-sonnet-4-6 claude-3-5-haiku-latest claude-2.1", None, (Some(0.6), None));
+}
+
+#[test]
+fn a_version_is_read_wherever_the_id_has_it() {
+    for (id, version) in [
+        ("claude-3-7-sonnet-20250219", Some((3, 7))),
+        ("claude-opus-4-20250514", Some((4, 0))),
+        ("anthropic/Claude-Sonnet-5.5", Some((5, 5))),
+        ("claude-haiku-4-5@20251001", Some((4, 5))),
+        ("claude-mythos-preview", None),
+        ("gpt-5.2", None),
+    ] {
+        assert_eq!(ModelId::new(id).claude_version(), version, "{id}");
+    }
+    assert_eq!(ModelId::new("openai/gpt-5.6-sol").gpt_version(), Some((5, 6)));
+    assert_eq!(ModelId::new("gpt-oss-120b").gpt_version(), None);
 }
 
 #[test]
