@@ -7,8 +7,10 @@ mod fault;
 mod feed;
 mod harness;
 mod link;
+mod opening;
 mod standing;
 mod tools;
+mod usage;
 
 use std::fmt;
 use std::sync::Arc;

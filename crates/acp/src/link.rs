@@ -6,10 +6,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use agent_client_protocol::UntypedMessage;
-use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
-    CancelNotification, ContentBlock, Implementation, InitializeRequest, LoadSessionRequest,
-    NewSessionRequest, PromptRequest, PromptResponse, ResumeSessionRequest, SessionId, TextContent,
+    CancelNotification, ContentBlock, PromptRequest, PromptResponse, TextContent,
 };
 use serde_json::Value;
 use subagent_process::Process;
@@ -17,11 +15,12 @@ use subagent_protocol::{Cancellation, Usage};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
-use crate::Harness;
 use crate::activity::{Activity, Event, Outcome, Verdict};
 use crate::connection::{Connection, serve};
 use crate::fault::Fault;
 use crate::feed::Feed;
+use crate::opening::{self, Session};
+use crate::{Harness, usage};
 
 /// After this much silence, a call that is under way is recorded as running.
 const LULL: Duration = Duration::from_secs(1);
@@ -38,7 +37,7 @@ pub(crate) struct Link {
     #[cfg(unix)]
     watchdog: parking_lot::Mutex<Option<subagent_process::Watchdog>>,
     feed: Arc<Feed>,
-    session: OnceLock<(Connection, SessionId)>,
+    session: OnceLock<Session>,
     hang_up: Cancellation,
 }
 
@@ -94,16 +93,16 @@ impl Link {
         folder: &Path,
         resume: Option<&str>,
     ) -> Result<String, Fault> {
-        let (limit, connection) =
-            (self.harness.start_timeout, connection.await.map_err(|_| Fault::Exited)?);
-        let opened = timeout(limit, open_session(&connection, folder, resume)).await;
+        let limit = self.harness.start_timeout;
+        let connection = connection.await.map_err(|_| Fault::Exited)?;
+        let opened = timeout(limit, opening::open(connection, &self.harness, folder, resume)).await;
         let session = opened.map_err(|_| Fault::SlowStart(limit))??;
-        Ok(self.session.get_or_init(|| (connection, session)).1.to_string())
+        Ok(self.session.get_or_init(|| session).id.to_string())
     }
 
     /// Begins a turn, after stopping the one that is under way. Returns what that one said last.
     pub(crate) async fn prompt(&self, text: &str) -> Result<String, Fault> {
-        let (connection, session) = self.session.get().ok_or(Fault::Exited)?;
+        let session = self.session.get().ok_or(Fault::Exited)?;
         if !self.stop_turn(STEER_GRACE).await {
             return Err(Fault::IgnoredCancel);
         }
@@ -112,22 +111,26 @@ impl Link {
         let blocks = vec![ContentBlock::Text(TextContent::new(text))];
         // Untyped, since the stable types drop the token counts that harnesses send.
         let request =
-            UntypedMessage::new("session/prompt", PromptRequest::new(session.clone(), blocks))?;
+            UntypedMessage::new("session/prompt", PromptRequest::new(session.id.clone(), blocks))?;
         let feed = self.feed.clone();
-        connection.send_request(request).on_receiving_result(move |response| async move {
-            feed.hear(|activity| end_turn(activity, response.map_err(Fault::from)));
-            Ok(())
-        })?;
+        let agent = session.agent.clone();
+        session.connection.send_request(request).on_receiving_result(
+            move |response| async move {
+                feed.hear(|activity| end_turn(activity, &agent, response.map_err(Fault::from)));
+                Ok(())
+            },
+        )?;
         Ok(left)
     }
 
     /// Returns whether no turn is under way any more.
     async fn stop_turn(&self, grace: Duration) -> bool {
-        if let Some((connection, session)) = self.session.get()
+        if let Some(session) = self.session.get()
             && self.feed.with(Activity::cancel)
         {
             // If this cannot be sent the connection is over, and with it the turn.
-            let _ = connection.send_notification(CancelNotification::new(session.clone()));
+            let _ =
+                session.connection.send_notification(CancelNotification::new(session.id.clone()));
         }
         let stopped = self.feed.find(grace, |activity| activity.is_idle().then_some(()));
         timeout(grace, stopped).await.is_ok_and(|stopped| stopped.is_some())
@@ -218,47 +221,9 @@ impl Drop for Link {
     }
 }
 
-async fn open_session(
-    connection: &Connection,
-    folder: &Path,
-    resume: Option<&str>,
-) -> Result<SessionId, Fault> {
-    let hello = InitializeRequest::new(ProtocolVersion::V1)
-        .client_info(Implementation::new("subagent", env!("CARGO_PKG_VERSION")));
-    let agent = connection.send_request(hello).block_task().await?;
-    if agent.protocol_version != ProtocolVersion::V1 {
-        return Err(Fault::Version(agent.protocol_version.to_string()));
-    }
-    let Some(session) = resume.map(SessionId::new) else {
-        let new = connection.send_request(NewSessionRequest::new(folder));
-        return Ok(new.block_task().await?.session_id);
-    };
-    let can = agent.agent_capabilities;
-    // Loading replays the whole history, which the journal has already.
-    if can.session_capabilities.resume.is_some() {
-        let request = ResumeSessionRequest::new(session.clone(), folder);
-        connection.send_request(request).block_task().await?;
-    } else if can.load_session {
-        let request = LoadSessionRequest::new(session.clone(), folder);
-        connection.send_request(request).block_task().await?;
-    } else {
-        return Err(Fault::CannotResume);
-    }
-    Ok(session)
-}
-
-fn end_turn(activity: &mut Activity, response: Result<Value, Fault>) {
+fn end_turn(activity: &mut Activity, agent: &str, response: Result<Value, Fault>) {
     if let Some(counts) = response.as_ref().ok().and_then(|it| it["usage"].as_object()) {
-        let count = |name: &str| counts.get(name).and_then(Value::as_u64).unwrap_or(0);
-        let sum =
-            |names: &[&str]| names.iter().map(|name| count(name)).fold(0, u64::saturating_add);
-        let mut usage = Usage::new(
-            sum(&["inputTokens", "cachedReadTokens", "cachedWriteTokens"]),
-            sum(&["outputTokens", "thoughtTokens"]),
-        );
-        usage.cache_read_tokens = count("cachedReadTokens");
-        usage.cache_write_tokens = count("cachedWriteTokens");
-        *activity.usage.get_or_insert_default() += usage;
+        *activity.usage.get_or_insert_default() += usage::read(counts, agent);
     }
     activity.end(response.and_then(|response| {
         let response = serde_json::from_value::<PromptResponse>(response);
