@@ -19,6 +19,8 @@ use crate::split::{prefix, split};
 const NONCE_CHARS: usize = 25;
 const THREAD_NAME_CHARS: usize = 100;
 const PUBLIC_THREAD: u8 = 11;
+/// Forum and media channels, which hold only threads.
+const FORUM_TYPES: [u64; 2] = [15, 16];
 const ARCHIVE_AFTER_MINUTES: u32 = 24 * 60;
 /// A preview would make Discord fetch whatever address a model wrote.
 const SUPPRESS_EMBEDS: u8 = 1 << 2;
@@ -83,16 +85,25 @@ impl Discord {
         Ok(())
     }
 
+    async fn is_forum(&self, channel: &str) -> Result<bool, ChannelError> {
+        let mut endpoint = self.at("channel", channel, "", "Create Public Threads").await?;
+        let described = endpoint.call(Method::GET, None).await?;
+        Ok(described["type"].as_u64().is_some_and(|kind| FORUM_TYPES.contains(&kind)))
+    }
+
     async fn start_thread(&self, parent: &Route, name: &str) -> Result<Route, ChannelError> {
         let name = excerpt(name, THREAD_NAME_CHARS);
         let name = if name.is_empty() { "subagent" } else { prefix(&name, THREAD_NAME_CHARS) };
-        let body = json!({
-            "name": name,
-            "type": PUBLIC_THREAD,
-            "auto_archive_duration": ARCHIVE_AFTER_MINUTES,
-        });
-        let mut threads =
-            self.at("channel", &parent.to, "/threads", "Create Public Threads").await?;
+        let mut body = json!({"name": name, "auto_archive_duration": ARCHIVE_AFTER_MINUTES});
+        let permission = if self.is_forum(&parent.to).await? {
+            // A thread there is a post, which cannot be empty.
+            body["message"] = quiet_message(name);
+            "Send Messages"
+        } else {
+            body["type"] = PUBLIC_THREAD.into();
+            "Create Public Threads"
+        };
+        let mut threads = self.at("channel", &parent.to, "/threads", permission).await?;
         let thread = threads.call(Method::POST, Some(&body)).await?;
         let id = thread["id"].as_str();
         let mut route = Route::new(Self::NAME, &parent.to);

@@ -64,7 +64,9 @@ struct Interaction {
     id: String,
     r#type: u8,
     token: String,
-    channel_id: String,
+    channel: Option<Named>,
+    /// Deprecated in favour of `channel`.
+    channel_id: Option<String>,
     guild_id: Option<String>,
     /// In a server. A direct message has `user`.
     member: Option<Member>,
@@ -111,8 +113,27 @@ fn chosen(command: Interaction) -> Option<Said> {
         id: command.id,
         user: command.member.map(|member| member.user).or(command.user)?.id,
         server: command.guild_id,
-        place: command.channel_id,
+        place: command.channel.map(|channel| channel.id).or(command.channel_id)?,
         mentioned: Vec::new(),
         interaction_token: Some(command.token),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_command_names_its_channel_in_either_way() {
+        for (key, value) in [("channel", json!({"id": "7"})), ("channel_id", json!("7"))] {
+            let command = json!({
+                "id": "1", "type": 2, "token": "t", "user": {"id": "2"}, "data": {"name": "stop"},
+                key: value,
+            });
+            let event = parse(&json!({"t": "INTERACTION_CREATE", "d": command}).to_string());
+            assert!(matches!(event, Ok(Some(Event::Said(said))) if said.place == "7"), "{key}");
+        }
+    }
 }

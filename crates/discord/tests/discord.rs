@@ -109,6 +109,17 @@ async fn a_thread_takes_messages_until_it_is_locked_or_deleted() {
 }
 
 #[tokio::test]
+async fn a_thread_from_a_forum_post_is_a_new_post() {
+    let (mock, discord, _) = setup();
+    let mut parent = Route::new(Discord::NAME, mock.add_forum());
+    parent.thread = Some(mock.add_thread(&parent.to, "A question"));
+    let route = discord.create_thread(&parent, "Ask @everyone").await.unwrap();
+    discord.send(&Outgoing::new("first", route.clone(), "Hello")).await.unwrap();
+    assert_eq!(mock.posts(&route.thread.unwrap()), ["Ask @everyone", "Hello"]);
+    assert_eq!((route.to, mock.pings()), (parent.to, 0));
+}
+
+#[tokio::test]
 async fn a_refusal_names_its_cause() {
     let (mock, discord, parent) = setup();
     let thread = discord.create_thread(&parent, "Work").await.unwrap();

@@ -124,6 +124,11 @@ impl MockDiscord {
         self.world.lock().add(Kind::Text)
     }
 
+    /// Adds a forum to the server, and returns its id. A thread there must start with a message.
+    pub fn add_forum(&self) -> String {
+        self.world.lock().add(Kind::Forum)
+    }
+
     /// Adds a channel for direct messages, and returns its id.
     pub fn add_direct_channel(&self) -> String {
         self.world.lock().add(Kind::Direct)

@@ -129,6 +129,7 @@ fn describe(world: &World, id: &str) -> Outcome {
     let channel = match find(world, id)? {
         // Its parent is a category.
         Kind::Text => json!({"id": id, "type": 0, "parent_id": "900000000000000003"}),
+        Kind::Forum => json!({"id": id, "type": 15}),
         Kind::Direct => json!({"id": id, "type": 1}),
         Kind::Thread(thread) => json!({"id": id, "type": 11, "parent_id": thread.parent}),
     };
@@ -184,8 +185,10 @@ fn post(world: &mut World, channel: &str, body: &Value) -> Result<Value, Answer>
 }
 
 fn create_thread(world: &mut World, parent: &str, body: &Value) -> Outcome {
-    if !matches!(find(world, parent)?, Kind::Text) {
-        return Err(error(400, 50024, "Cannot execute action on this channel type"));
+    match find(world, parent)? {
+        Kind::Text => {}
+        Kind::Forum => return create_post(world, parent, body),
+        _ => return Err(error(400, 50024, "Cannot execute action on this channel type")),
     }
     require(world, parent, Permission::CreatePublicThreads)?;
     let minutes = body["auto_archive_duration"].as_u64().unwrap_or(60);
@@ -194,6 +197,14 @@ fn create_thread(world: &mut World, parent: &str, body: &Value) -> Outcome {
         return Err(error(400, INVALID_FORM, "not a public thread with a valid archive time"));
     }
     let id = world.add_thread(parent, text(body, "name", 1..=100)?);
+    Ok(Answer { status: 201, ..describe(world, &id)? })
+}
+
+fn create_post(world: &mut World, forum: &str, body: &Value) -> Outcome {
+    require(world, forum, Permission::SendMessages)?;
+    text(&body["message"], "content", 1..=2000)?;
+    let id = world.add_thread(forum, text(body, "name", 1..=100)?);
+    post(world, &id, &body["message"])?;
     Ok(Answer { status: 201, ..describe(world, &id)? })
 }
 

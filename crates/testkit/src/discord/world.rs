@@ -16,6 +16,7 @@ pub(super) const MESSAGE_CONTENT: u64 = 1 << 15;
 
 pub(super) enum Kind {
     Text,
+    Forum,
     Direct,
     Thread(Thread),
 }
