@@ -63,6 +63,8 @@ fn usage_attributes(usage: &Usage) -> impl Iterator<Item = KeyValue> {
         count("gen_ai.usage.input_tokens", usage.input_tokens),
         count("gen_ai.usage.output_tokens", usage.output_tokens),
         count("gen_ai.usage.cache_read.input_tokens", usage.cache_read_tokens),
+        count("gen_ai.usage.cache_write.input_tokens", usage.cache_write_tokens),
+        // The earlier name, which many backends still read.
         count("gen_ai.usage.cache_creation.input_tokens", usage.cache_write_tokens),
     ];
     let cost = usage.cost_usd.map(|cost| attribute("subagent.cost_usd", Value::DoubleValue(cost)));
@@ -176,5 +178,21 @@ impl Spans<'_> {
 
     fn content(&self, text: &str) -> Option<String> {
         self.capture_content.then(|| excerpt(text, CONTENT_CHARS))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cache_writes_have_both_their_names() {
+        let mut usage = Usage::new(100, 5);
+        usage.cache_write_tokens = 30;
+        let attributes: Vec<_> = usage_attributes(&usage).collect();
+        for name in ["cache_write", "cache_creation"] {
+            let expected = count(&format!("gen_ai.usage.{name}.input_tokens"), 30);
+            assert!(attributes.contains(&expected), "{name}");
+        }
     }
 }
