@@ -10,6 +10,7 @@ use subagent_protocol::{Model, excerpt};
 
 use crate::credentials::Credentials;
 use crate::local::{self, Local};
+use crate::model_names::{Names, listed};
 use crate::sections::models::ModelSettings;
 
 type ByName = HashMap<String, Arc<dyn Model>>;
@@ -25,28 +26,23 @@ pub(crate) struct Models {
 }
 
 impl Models {
-    fn full_name<'a>(&'a self, name: &'a str) -> &'a str {
-        match self.settings.aliases.get(&name.trim().to_lowercase()) {
-            Some(full) => full,
-            None if name.trim().eq_ignore_ascii_case(local::ALIAS) => local::NAME,
-            None => name.trim(),
-        }
-    }
-
     pub(crate) fn is_local(&self, name: &str) -> bool {
-        self.full_name(name).eq_ignore_ascii_case(local::NAME)
+        self.settings.unaliased(name).eq_ignore_ascii_case(local::NAME)
     }
 
     fn make(&self, agent: &str, name: &str) -> Result<Arc<dyn Model>, String> {
         if self.is_local(name) {
             return self.local.model();
         }
-        let name = self.full_name(name);
-        let unknown = |advice: String| format!("unknown model {:?}; {advice}", excerpt(name, 80));
-        let Some((provider, id)) = name.split_once('/').filter(|(_, id)| !id.is_empty()) else {
-            let aliases = self.settings.aliases.keys().map(String::as_str).chain([local::ALIAS]);
-            return Err(unknown(format!("write provider/id, or one of: {}", listed(aliases))));
+        let names = Names {
+            settings: &self.settings,
+            credentials: &self.credentials,
+            configured: &self.configured,
+            agent,
         };
+        let name = &names.resolve(name).map_err(|error| error.to_string())?;
+        let unknown = |advice: String| format!("unknown model {:?}; {advice}", excerpt(name, 80));
+        let (provider, id) = name.split_once('/').unwrap_or((name, ""));
         let providers = &self.settings.providers;
         let settings = providers.get(&provider.to_lowercase()).ok_or_else(|| {
             unknown(format!(
@@ -55,26 +51,18 @@ impl Models {
             ))
         })?;
         let settings = settings.as_ref().map_err(ToString::to_string)?;
-        let entry =
-            settings.models.get(id).map(Result::as_ref).transpose().map_err(ToString::to_string)?;
         let mut named = self.configured.iter().chain(&self.settings.catalogue);
         let has_closed_list = settings.preset.is_none() && !settings.models.is_empty();
-        if entry.is_none()
-            && has_closed_list
+        if has_closed_list
+            && !settings.models.contains_key(id)
             && !named.any(|known| known.eq_ignore_ascii_case(name))
         {
             let ids = listed(settings.models.keys());
             return Err(unknown(format!("models.providers.{provider}.models has: {ids}")));
         }
         let key = self.credentials.key(agent, settings)?.unwrap_or_default();
-        let server = entry.and_then(|entry| entry.provider.as_ref()).unwrap_or(&settings.provider);
-        let model = server.with_api_key(key).model(id);
-        Ok(Arc::new(entry.into_iter().fold(model, |model, entry| entry.describe(model))))
+        Ok(Arc::new(settings.model(id, key).map_err(|error| error.to_string())?))
     }
-}
-
-fn listed(names: impl Iterator<Item: AsRef<str>>) -> String {
-    names.take(40).map(|name| excerpt(name.as_ref(), 80)).collect::<Vec<_>>().join(", ")
 }
 
 impl ModelSource for Models {

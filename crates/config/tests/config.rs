@@ -209,3 +209,65 @@ async fn tools_cannot_touch_a_config_its_keys_or_a_store_in_the_workspace() {
     assert_eq!(hidden, [false, true, true, true, true], "{results:?}");
     runtime.shutdown().await;
 }
+
+#[test]
+fn a_short_name_resolves_where_it_means_one_model() {
+    let resolve = |providers: &str, name: &str| {
+        read(&format!("{{models:{{providers:{{{providers}}}}}}}")).unwrap().resolve_model(name)
+    };
+    let lab =
+        |name: &str| format!("{name}:{{baseUrl:'http://lab.test/v1',models:[{{id:'gpt-5.2'}}]}},");
+    for (providers, name, expected) in [
+        ("", "sonnet", "anthropic/claude-sonnet-5-5"),
+        ("", "gpt-5.2", "openai/gpt-5.2"),
+        ("", "a/b", "a/b"),
+        ("openrouter:{apiKey:'k'}", "Opus", "openrouter/anthropic/claude-opus-5.5"),
+        ("openrouter:{apiKey:'k'},anthropic:{apiKey:'k'}", "opus", "anthropic/claude-opus-5-5"),
+        ("anthropic:{models:[{id:'claude-haiku-4-5'}]}", "haiku", "anthropic/claude-haiku-4-5"),
+        (&lab("lab"), "gpt-5.2", "lab/gpt-5.2"),
+    ] {
+        assert_eq!(resolve(providers, name).unwrap(), expected);
+    }
+    let choices = resolve(&(lab("a") + &lab("b")), "gpt-5.2").unwrap_err().choices;
+    assert_eq!(choices, ["a/gpt-5.2", "b/gpt-5.2"]);
+    let error = resolve("", "sonet").unwrap_err().to_string();
+    assert_eq!(error, r#"unknown model "sonet"; write provider/id, or one of: local"#);
+}
+
+#[test]
+fn usable_models_have_a_key_and_what_the_config_says_of_them() {
+    let config = read(
+        "{models:{providers:{
+            anthropic:{apiKey:'k',models:[
+                {id:'claude-sonnet-5',contextWindow:50000,input:['text'],cost:{input:10}},
+            ]},
+            groq:{baseUrl:'http://lab.test/v1',models:[
+                {id:'claude-x',input:['text','Image','smell'],cost:{input:10,output:20}},
+            ]},
+        }}}",
+    )
+    .unwrap();
+    assert!(config.warnings()[0].contains(r#""smell" is ignored"#));
+    let models = config.usable_models();
+    let facts = |name: &str| {
+        let model = models.iter().find(|model| model.name == name).unwrap();
+        let prices = model.prices.unwrap();
+        let prices = [prices.input, prices.output, prices.cache_read, prices.cache_write];
+        (model.context_window.unwrap(), model.inputs.image, prices)
+    };
+    assert_eq!(facts("anthropic/claude-opus-5"), (1_000_000, true, [5.0, 25.0, 0.5, 6.25]));
+    assert_eq!(facts("anthropic/claude-sonnet-5"), (50_000, false, [10.0, 10.0, 1.0, 12.5]));
+    // A server of one's own needs no key for having a preset's name.
+    assert_eq!(facts("groq/claude-x"), (128_000, true, [10.0, 20.0, 1.0, 12.5]));
+    assert_eq!(models.iter().filter(|model| model.provider() != "anthropic").count(), 1);
+}
+
+#[test]
+fn the_examples_about_models_load() {
+    let manual = std::fs::read_to_string("../../docs/models.md").unwrap();
+    for example in manual.split("```").filter_map(|block| block.strip_prefix("json5")) {
+        let config = read(&example.replace("AZURE_OPENAI_API_KEY", "LAB_KEY")).unwrap();
+        assert_eq!(config.warnings(), [""; 0]);
+        assert!(config.usable_models()[0].prices.is_some(), "{example}");
+    }
+}

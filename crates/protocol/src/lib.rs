@@ -24,7 +24,8 @@ pub use ids::{RunId, SessionKey};
 pub use json::{JsonError, parse_json};
 pub use message::{Assistant, Message, Part, ToolCall, ToolResult};
 pub use model::{
-    Model, ModelError, ModelErrorKind, ModelInfo, ModelReply, ModelRequest, Prices, Sampling, Stop,
+    Inputs, Model, ModelError, ModelErrorKind, ModelInfo, ModelReply, ModelRequest, Prices,
+    Sampling, Stop,
 };
 pub use outcome::{Reason, RunResult, Status, Step, StepStatus, Usage};
 pub use settings::{Include, Thinking, Tier, UnknownName};

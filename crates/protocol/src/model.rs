@@ -15,6 +15,15 @@ pub trait Model: Send + Sync {
         Box::pin(std::future::ready(self.info().context_window))
     }
 
+    /// All that can be learned about the model: `info`, and what its server says when it is asked, once.
+    fn describe(&self) -> BoxFuture<'_, ModelInfo> {
+        Box::pin(async move {
+            let mut info = self.info().clone();
+            info.context_window = self.context_window().await;
+            info
+        })
+    }
+
     /// Makes one attempt. The runtime owns retries and fallbacks, and cancels by dropping the future.
     ///
     /// The model bounds its own waits, and reports a broken stream as an error, never as a short reply.
@@ -34,20 +43,38 @@ pub struct ModelInfo {
     pub context_window: Option<u32>,
     /// The most tokens that one reply may have.
     pub max_output_tokens: Option<u32>,
-    /// What tokens cost.
+    /// What tokens cost. A reply that states its own cost is not priced by these.
     pub prices: Option<Prices>,
+    /// What it can read besides text.
+    pub inputs: Inputs,
 }
 
 impl ModelInfo {
     /// A model of which only the name, `provider/id`, is known.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), context_window: None, max_output_tokens: None, prices: None }
+        Self {
+            name: name.into(),
+            context_window: None,
+            max_output_tokens: None,
+            prices: None,
+            inputs: Inputs::default(),
+        }
     }
 
     /// The name up to its first slash. Models of one provider share a rate limit.
     pub fn provider(&self) -> &str {
         self.name.split_once('/').map_or(&self.name, |(provider, _)| provider)
     }
+}
+
+/// The kinds of input that a model reads besides text. The default is none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Inputs {
+    /// Whether it sees images.
+    pub image: bool,
+    /// Whether its server takes a PDF as a file.
+    pub pdf: bool,
 }
 
 /// US dollars per million tokens.

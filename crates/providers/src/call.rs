@@ -7,6 +7,8 @@ use serde_json::value::RawValue;
 use subagent_protocol::{
     Message, ModelInfo, ModelRequest, Part, Sampling, Thinking, ToolCall, ToolResult,
 };
+use subagent_sampling::{Family, ModelId};
+use uuid::Uuid;
 
 use crate::Wire;
 use crate::preset::Dialect;
@@ -17,6 +19,7 @@ pub(crate) struct Call<'a> {
     pub(crate) wire: Wire,
     pub(crate) dialect: Dialect,
     pub(crate) id: &'a str,
+    pub(crate) model: &'a ModelId,
     pub(crate) info: &'a ModelInfo,
     pub(crate) quirks: Quirks,
     pub(crate) thinking: Option<Thinking>,
@@ -71,6 +74,59 @@ impl<'a> Call<'a> {
             Thinking::Adaptive => None,
             level => Some(level.as_str()),
         }
+    }
+
+    /// Whether it is a Claude model that thinks when no level is set.
+    pub(crate) fn is_thinking_claude(&self) -> bool {
+        let is_mythos = self.model.is_claude() && self.model.name().contains("mythos");
+        is_mythos || self.model.claude_version() >= Some((5, 0))
+    }
+
+    /// Whether the model is expected to think before it answers.
+    pub(crate) fn thinks(&self) -> bool {
+        match self.thinking {
+            Some(level) => level != Thinking::Off,
+            None => {
+                self.is_thinking_claude()
+                    || self.model.is_openai_reasoner()
+                    || self.model.name().starts_with("gemini-")
+            }
+        }
+    }
+
+    /// Whether to ask for summaries of thinking, without which these models stream nothing while they think.
+    pub(crate) fn asks_for_summary(&self) -> bool {
+        let hides_thinking = match self.wire {
+            Wire::Messages => self.dialect == Dialect::Anthropic || self.is_thinking_claude(),
+            Wire::Responses => self.model.is_openai_reasoner(),
+            Wire::ChatCompletions => false,
+        };
+        hides_thinking && self.thinks() && !self.quirks.has(Quirk::NoSummary)
+    }
+
+    /// Whether `off` is sent as `between_tools`, the least thinking that Sonnet allows from 5.5 on.
+    pub(crate) fn off_is_between_tools(&self) -> bool {
+        let is_sonnet = self.model.name().contains("sonnet");
+        let is_known = is_sonnet && self.model.claude_version() >= Some((5, 5));
+        is_known || self.quirks.has(Quirk::OffIsBetweenTools)
+    }
+
+    /// What OpenAI routes by to find a cached prefix. Runs that share their system prompt and tools share it.
+    pub(crate) fn cache_key(&self) -> Option<String> {
+        let is_openai = match self.dialect {
+            Dialect::OpenAi => true,
+            // Such as Azure.
+            Dialect::Plain => self.model.family() == Family::OpenAi,
+            _ => false,
+        };
+        if !is_openai || self.quirks.has(Quirk::NoCacheKey) {
+            return None;
+        }
+        let tools = self.request.tools.iter();
+        let tools =
+            Vec::from_iter(tools.map(|tool| (&tool.name, &tool.description, &tool.parameters)));
+        let prefix = serde_json::to_vec(&(self.request.system, tools)).ok()?;
+        Some(Uuid::new_v5(&Uuid::NAMESPACE_OID, &prefix).simple().to_string())
     }
 
     /// Whether Chat Completions gets `max_completion_tokens` rather than `max_tokens`.

@@ -21,7 +21,10 @@ pub(crate) struct Draft<'a> {
     pub(crate) usage: Usage,
     pub(crate) stop: Option<Stop>,
     pub(crate) closed: bool,
+    /// Grows with everything that the model generates, and with nothing else.
     pub(crate) bytes: usize,
+    /// How many blocks or items the server has begun and not yet ended.
+    pub(crate) open_blocks: usize,
 }
 
 /// Text, a call or a provider block, with the labels by which later deltas find it.
@@ -85,6 +88,7 @@ impl<'a> Draft<'a> {
             stop: None,
             closed: false,
             bytes: 0,
+            open_blocks: 0,
         }
     }
 
@@ -109,6 +113,12 @@ impl<'a> Draft<'a> {
             Kind::Call => piece.nesting.advance(fragment),
             _ => {}
         }
+    }
+
+    /// Whether the model is in the middle of a block, or of a call's arguments.
+    pub(crate) fn has_open_block(&self) -> bool {
+        let is_open_call = |piece: &Piece| piece.kind == Kind::Call && !piece.nesting.closed;
+        self.open_blocks > 0 || self.pieces.last().is_some_and(is_open_call)
     }
 
     pub(crate) fn refuse(&mut self, fragment: &str) {

@@ -41,6 +41,26 @@ impl Endpoint {
         format!("{}{}", self.url.origin().ascii_serialization(), self.url.path())
     }
 
+    /// The URL of another route of the same API, such as `/v1/models`.
+    pub(crate) fn beside_calls(&self, route: &str) -> Url {
+        self.with_path(&format!("{}/{route}", self.base_path()))
+    }
+
+    /// The URL of a route that is outside `/v1`, such as `/props`.
+    pub(crate) fn below_root(&self, route: &str) -> Url {
+        self.with_path(&format!("{}/{route}", self.base_path().trim_end_matches("/v1")))
+    }
+
+    fn base_path(&self) -> &str {
+        self.url.path().trim_end_matches(call_route(self.wire))
+    }
+
+    fn with_path(&self, path: &str) -> Url {
+        let mut url = self.url.clone();
+        url.set_path(path);
+        url
+    }
+
     /// The configured values that a server's words must not give away.
     pub(crate) fn secrets(&self) -> Vec<String> {
         let headers = self.headers.values().filter(|value| value.is_sensitive());
@@ -92,17 +112,21 @@ fn is_loopback(url: &Url) -> bool {
     host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
+fn call_route(wire: Wire) -> &'static str {
+    match wire {
+        Wire::ChatCompletions => "/chat/completions",
+        Wire::Responses => "/responses",
+        Wire::Messages => "/messages",
+    }
+}
+
 fn call_url(wire: Wire, base_url: &str) -> Result<Url, ProviderError> {
     let mut url =
         Url::parse(base_url).map_err(|error| ProviderError::BaseUrl(error.to_string()))?;
     if !matches!(url.scheme(), "http" | "https") {
         return Err(ProviderError::BaseUrl("it must start with http:// or https://".into()));
     }
-    let route = match wire {
-        Wire::ChatCompletions => "/chat/completions",
-        Wire::Responses => "/responses",
-        Wire::Messages => "/messages",
-    };
+    let route = call_route(wire);
     let base = url.path().trim_end_matches('/').trim_end_matches(route);
     // By custom, Anthropic-style base URLs leave the version out. Ollama's own address does too.
     let unversioned = match wire {

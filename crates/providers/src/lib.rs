@@ -1,20 +1,24 @@
 #![doc = include_str!("../README.md")]
 
 mod call;
+mod catalogue;
 mod chat;
+mod discovery;
 mod draft;
 mod endpoint;
+mod facts;
 mod failure;
 mod messages;
 mod model;
 mod names;
-mod ollama;
 mod preset;
 mod provider;
 mod quirks;
 mod responses;
 mod sse;
+mod stall;
 mod stream;
+mod tool_schema;
 mod transport;
 
 pub use model::ProviderModel;

@@ -1,73 +1,141 @@
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use secrecy::ExposeSecret;
 use subagent_protocol::{
-    Assistant, BoxFuture, Model, ModelError, ModelInfo, ModelReply, ModelRequest, Prices,
+    Assistant, BoxFuture, Inputs, Model, ModelError, ModelInfo, ModelReply, ModelRequest, Prices,
+    Usage,
 };
-use subagent_sampling::Sampler;
+use subagent_sampling::{ModelId, Sampler};
 use tokio::sync::OnceCell;
 
 use crate::call::Call;
+use crate::discovery::{self, ollama};
+use crate::facts::Facts;
 use crate::failure::Failure;
 use crate::preset::Dialect;
 use crate::quirks::Quirks;
 use crate::stream::ReplyStream;
-use crate::{Provider, Wire, chat, messages, names, ollama, responses, transport};
+use crate::{Provider, Wire, chat, messages, names, responses, transport};
 
-/// The Messages wire demands an output cap.
-const DEFAULT_MESSAGES_CAP: u32 = 8192;
-
-/// What calls have shown about one model of one server.
+/// What has been found out about one model of one server.
 #[derive(Default)]
 pub(crate) struct Learned {
     quirks: Mutex<Quirks>,
-    context_window: OnceCell<u32>,
+    catalogued: OnceLock<Facts>,
+    reported: OnceCell<Facts>,
+    ollama_inputs: OnceCell<Inputs>,
 }
 
 /// One model of a [`Provider`].
+///
+/// What its `with_` methods state counts first, then the bundled catalogue, then what the server says of itself.
 #[derive(Clone)]
 #[must_use]
 pub struct ProviderModel {
     provider: Provider,
     id: String,
-    info: ModelInfo,
+    model: ModelId,
+    stated: Facts,
+    /// Made on first use, since it can load the catalogue.
+    info: OnceLock<ModelInfo>,
     sampler: Sampler,
     learned: Arc<Learned>,
 }
 
 impl ProviderModel {
     pub(crate) fn new(provider: Provider, id: String, learned: Arc<Learned>) -> Self {
-        let preset = provider.server.preset;
-        let needed_cap = (provider.wire() == Wire::Messages).then_some(DEFAULT_MESSAGES_CAP);
-        let mut info = ModelInfo::new(format!("{}/{id}", provider.name()));
-        info.context_window = preset.and_then(|preset| preset.context_window);
-        info.max_output_tokens = preset.and_then(|preset| preset.max_tokens).or(needed_cap);
-        Self { sampler: Sampler::for_model(&id), provider, id, info, learned }
+        Self {
+            provider,
+            model: ModelId::new(&id),
+            sampler: Sampler::for_model(&id),
+            id,
+            stated: Facts::default(),
+            info: OnceLock::new(),
+            learned,
+        }
     }
 
     /// Sets the context window in tokens. If Ollama says that its own is smaller, that one counts.
-    pub fn with_context_window(mut self, tokens: u32) -> Self {
-        self.info.context_window = Some(tokens);
-        self
+    pub fn with_context_window(self, tokens: u32) -> Self {
+        self.stating(Facts { context_window: Some(tokens), ..Facts::default() })
     }
 
     /// Sets the most tokens that one reply may have.
-    pub fn with_max_tokens(mut self, tokens: u32) -> Self {
-        self.info.max_output_tokens = Some(tokens);
-        self
+    pub fn with_max_tokens(self, tokens: u32) -> Self {
+        self.stating(Facts { max_output_tokens: Some(tokens), ..Facts::default() })
     }
 
-    /// Sets what tokens cost.
-    pub fn with_prices(mut self, prices: Prices) -> Self {
-        self.info.prices = Some(prices);
-        self
+    /// Sets what tokens cost. The cost that OpenRouter states for a reply still counts first.
+    pub fn with_prices(self, prices: Prices) -> Self {
+        self.stating(Facts { prices: Some(prices), ..Facts::default() })
+    }
+
+    /// Sets what it can read besides text.
+    pub fn with_inputs(self, inputs: Inputs) -> Self {
+        self.stating(Facts { inputs: Some(inputs), ..Facts::default() })
     }
 
     /// Replaces `Sampler::for_model(id)`. The model tells the sampler which wire it is on.
     pub fn with_sampler(self, sampler: Sampler) -> Self {
         Self { sampler, ..self }
+    }
+
+    fn stating(self, facts: Facts) -> Self {
+        Self { stated: facts.or(self.stated), info: OnceLock::new(), ..self }
+    }
+
+    /// What was stated or is in the catalogue.
+    fn known(&self) -> Facts {
+        let catalogued = self.learned.catalogued.get_or_init(|| {
+            let catalogue = self.provider.server.catalogue();
+            catalogue.and_then(|catalogue| catalogue.facts(&self.id)).unwrap_or_default()
+        });
+        self.stated.or(*catalogued)
+    }
+
+    fn assumed(&self) -> Facts {
+        Facts::assumed(&self.provider.server, &self.model)
+    }
+
+    /// What the server says. It is asked until it has answered once.
+    async fn reported(&self) -> Facts {
+        // Boxed, so that callers who need not ask do not allocate room for these requests.
+        let ask = || Box::pin(discovery::ask(&self.provider, &self.id));
+        // Callers take turns while the question fails, so the wait for a turn is bounded too.
+        let answer = self.learned.reported.get_or_try_init(ask);
+        match tokio::time::timeout(self.provider.server.stall_timeout, answer).await {
+            Ok(Ok(facts)) => *facts,
+            _ => Facts::default(),
+        }
+    }
+
+    async fn reported_by_ollama(&self) -> Facts {
+        let ask = || Box::pin(ollama::inputs(&self.provider, &self.id));
+        let inputs = self.learned.ollama_inputs.get_or_try_init(ask).await;
+        Facts { inputs: inputs.ok().copied(), ..Facts::default() }
+    }
+
+    fn info_from(&self, facts: Facts) -> ModelInfo {
+        let mut info = ModelInfo::new(format!("{}/{}", self.provider.name(), self.id));
+        info.context_window = facts.context_window;
+        info.max_output_tokens = facts.max_output_tokens;
+        info.prices = facts.prices;
+        info.inputs = facts.inputs.unwrap_or_default();
+        info
+    }
+
+    /// The cost of a reply, where it is known better than from the flat prices in `info`.
+    fn cost(&self, usage: &Usage) -> Option<f64> {
+        // Other servers that state a cost do not say in what unit.
+        if self.provider.server.dialect() == Dialect::OpenRouter && usage.cost_usd.is_some() {
+            return usage.cost_usd;
+        }
+        if self.stated.prices.is_some() {
+            return None;
+        }
+        self.provider.server.catalogue()?.cost(&self.id, usage)
     }
 
     fn plan<'a>(&'a self, request: ModelRequest<'a>, quirks: Quirks) -> Call<'a> {
@@ -79,11 +147,12 @@ impl ProviderModel {
             wire,
             dialect: self.provider.server.dialect(),
             id: &self.id,
-            info: &self.info,
+            model: &self.model,
+            info: self.info(),
             quirks,
             thinking,
             sampling: quirks.sampling(sampler.sampling(request.tier, thinking)),
-            cap: quirks.cap(self.info.max_output_tokens),
+            cap: quirks.cap(self.info().max_output_tokens),
         }
     }
 
@@ -106,12 +175,17 @@ impl ProviderModel {
                 }
             }
         };
-        let mut stream = ReplyStream::new(call.wire, request.on_text);
+        let mut stream = ReplyStream::new(&call);
         transport::read_events(&self.provider, response, &mut stream).await?;
-        let (parts, stop, usage) = stream.finish()?.into_reply(&call)?;
+        let (parts, stop, mut usage) = stream.finish()?.into_reply(&call)?;
+        if let Some(usage) = &mut usage {
+            usage.cost_usd = self.cost(usage);
+        }
 
-        let mut reply = ModelReply::new(Assistant::new(&self.info.name, parts));
-        (reply.stop, reply.usage, reply.sampling) = (stop, usage, call.sampling);
+        let mut reply = ModelReply::new(Assistant::new(&call.info.name, parts));
+        reply.stop = stop;
+        reply.usage = usage;
+        reply.sampling = call.sampling;
         // A quirk is kept only once it has helped: an error can name a parameter by chance.
         if call.quirks != known {
             self.learned.quirks.lock().merge(call.quirks);
@@ -125,7 +199,7 @@ impl ProviderModel {
     fn report(&self, failure: Failure) -> ModelError {
         let mut secrets = self.provider.server.endpoint.secrets();
         secrets.extend(self.provider.key.iter().map(|key| key.expose_secret().to_owned()));
-        failure.into_error(&self.info.name, secrets)
+        failure.into_error(&self.info().name, secrets)
     }
 }
 
@@ -140,25 +214,39 @@ fn encode(call: &Call<'_>) -> Result<Vec<u8>, Failure> {
 
 impl Model for ProviderModel {
     fn info(&self) -> &ModelInfo {
-        &self.info
+        self.info.get_or_init(|| self.info_from(self.known().or(self.assumed())))
     }
 
     fn context_window(&self) -> BoxFuture<'_, Option<u32>> {
         Box::pin(async move {
-            let configured = self.info.context_window;
-            if self.provider.server.dialect() != Dialect::Ollama {
-                return configured;
+            let known = self.known().context_window;
+            if self.provider.server.dialect() == Dialect::Ollama {
+                // Ollama cuts what is beyond its own window, whatever was stated.
+                let reported = self.reported().await.context_window;
+                let smallest = known.into_iter().chain(reported).min();
+                return smallest.or(Some(ollama::assumed_window(&self.id)));
             }
-            // Boxed, so that other providers do not allocate room for these requests.
-            let ask = || Box::pin(ollama::context_window(&self.provider, &self.id));
-            // Callers take turns while the question fails, so the wait for a turn is bounded too.
-            let answer = self.learned.context_window.get_or_try_init(ask);
-            match tokio::time::timeout(self.provider.server.stall_timeout, answer).await {
-                Ok(Ok(&real)) if real != ollama::UNREPORTED => {
-                    Some(configured.map_or(real, |tokens| tokens.min(real)))
+            if known.is_some() {
+                return known;
+            }
+            self.reported().await.context_window.or(self.info().context_window)
+        })
+    }
+
+    fn describe(&self) -> BoxFuture<'_, ModelInfo> {
+        Box::pin(async move {
+            let mut facts = self.known();
+            let assumed = self.assumed();
+            let knows_inputs = facts.inputs.or(assumed.inputs).is_some();
+            if self.provider.server.dialect() == Dialect::Ollama {
+                if facts.inputs.is_none() {
+                    facts = facts.or(self.reported_by_ollama().await);
                 }
-                _ => configured.or(Some(ollama::assumed_window(&self.id))),
+            } else if facts.context_window.is_none() || !knows_inputs {
+                facts = facts.or(self.reported().await);
             }
+            facts.context_window = self.context_window().await;
+            self.info_from(facts.or(assumed))
         })
     }
 
@@ -172,6 +260,6 @@ impl Model for ProviderModel {
 
 impl fmt::Debug for ProviderModel {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("ProviderModel").field("info", &self.info).finish_non_exhaustive()
+        formatter.debug_struct("ProviderModel").field("info", self.info()).finish_non_exhaustive()
     }
 }

@@ -16,11 +16,13 @@ pub struct Preset {
     pub key_variables: &'static [&'static str],
     /// Whether it refuses calls without a key.
     pub needs_key: bool,
-    /// The context window assumed for its models. `None` means that the server is asked.
+    /// The context window assumed for a model that neither the catalogue nor the server describes.
     pub context_window: Option<u32>,
-    /// The output cap sent for its models. `None` leaves it to the server.
+    /// The output cap sent for a model that is not known to allow more. `None` leaves it to the server.
     pub max_tokens: Option<u32>,
     pub(crate) dialect: Dialect,
+    /// Its id in the catalogue, if it is there.
+    pub(crate) catalogue_id: Option<&'static str>,
 }
 
 /// Whose habits a server has, beyond its wire.
@@ -42,58 +44,61 @@ impl Preset {
             wire: Wire::Messages,
             context_window: Some(200_000),
             max_tokens: Some(32_000),
-            ..Self::hosted(
-                "anthropic",
-                Dialect::Anthropic,
-                "https://api.anthropic.com",
-                &["ANTHROPIC_API_KEY"],
-            )
+            dialect: Dialect::Anthropic,
+            ..Self::hosted("anthropic", "https://api.anthropic.com", &["ANTHROPIC_API_KEY"])
         },
         Self {
             wire: Wire::Responses,
-            ..Self::hosted(
-                "openai",
-                Dialect::OpenAi,
-                "https://api.openai.com/v1",
-                &["OPENAI_API_KEY"],
-            )
+            dialect: Dialect::OpenAi,
+            ..Self::hosted("openai", "https://api.openai.com/v1", &["OPENAI_API_KEY"])
         },
-        Self::hosted(
-            "openrouter",
-            Dialect::OpenRouter,
-            "https://openrouter.ai/api/v1",
-            &["OPENROUTER_API_KEY"],
-        ),
+        Self {
+            dialect: Dialect::OpenRouter,
+            ..Self::hosted("openrouter", "https://openrouter.ai/api/v1", &["OPENROUTER_API_KEY"])
+        },
         Self {
             context_window: Some(1_000_000),
+            dialect: Dialect::Google,
             ..Self::hosted(
                 "google",
-                Dialect::Google,
                 "https://generativelanguage.googleapis.com/v1beta/openai",
                 &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
             )
         },
-        Self::hosted(
-            "deepseek",
-            Dialect::DeepSeek,
-            "https://api.deepseek.com",
-            &["DEEPSEEK_API_KEY"],
-        ),
+        Self {
+            dialect: Dialect::DeepSeek,
+            ..Self::hosted("deepseek", "https://api.deepseek.com", &["DEEPSEEK_API_KEY"])
+        },
         Self {
             needs_key: false,
             context_window: None,
+            dialect: Dialect::Ollama,
+            catalogue_id: None,
+            ..Self::hosted("ollama", "http://127.0.0.1:11434/v1", &["OLLAMA_API_KEY"])
+        },
+        Self {
+            catalogue_id: Some("x-ai"),
+            ..Self::hosted("xai", "https://api.x.ai/v1", &["XAI_API_KEY"])
+        },
+        Self::hosted("groq", "https://api.groq.com/openai/v1", &["GROQ_API_KEY"]),
+        Self::hosted("mistral", "https://api.mistral.ai/v1", &["MISTRAL_API_KEY"]),
+        Self {
+            catalogue_id: Some("moonshotai"),
+            ..Self::hosted("moonshot", "https://api.moonshot.ai/v1", &["MOONSHOT_API_KEY"])
+        },
+        Self::hosted("zai", "https://api.z.ai/api/paas/v4", &["ZAI_API_KEY"]),
+        Self {
+            catalogue_id: None,
             ..Self::hosted(
-                "ollama",
-                Dialect::Ollama,
-                "http://127.0.0.1:11434/v1",
-                &["OLLAMA_API_KEY"],
+                "dashscope",
+                "https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
+                &["DASHSCOPE_API_KEY"],
             )
         },
     ];
 
     const fn hosted(
         name: &'static str,
-        dialect: Dialect,
         base_url: &'static str,
         key_variables: &'static [&'static str],
     ) -> Self {
@@ -105,7 +110,8 @@ impl Preset {
             needs_key: true,
             context_window: Some(128_000),
             max_tokens: None,
-            dialect,
+            dialect: Dialect::Plain,
+            catalogue_id: Some(name),
         }
     }
 

@@ -1,17 +1,21 @@
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use secrecy::SecretString;
+use subagent_sampling::ModelId;
 use tokio::sync::Semaphore;
 
+use crate::catalogue::Catalogue;
 use crate::endpoint::Endpoint;
 use crate::model::Learned;
 use crate::preset::Dialect;
 use crate::{Preset, ProviderModel};
 
+const CLAUDE_LINES: [&str; 3] = ["sonnet", "opus", "haiku"];
 const DEFAULT_STALL_TIMEOUT: Duration = Duration::from_secs(120);
 /// Keeps deadlines within what a clock can represent.
 const LONGEST_STALL_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -73,12 +77,17 @@ pub(crate) struct Server {
     pub(crate) endpoint: Endpoint,
     pub(crate) stall_timeout: Duration,
     pub(crate) slots: Option<Semaphore>,
+    catalogue: OnceLock<Option<Catalogue>>,
     learned: Mutex<HashMap<String, Arc<Learned>>>,
 }
 
 impl Server {
     pub(crate) fn dialect(&self) -> Dialect {
         self.preset.map_or(Dialect::Plain, |preset| preset.dialect)
+    }
+
+    pub(crate) fn catalogue(&self) -> Option<Catalogue> {
+        *self.catalogue.get_or_init(|| Catalogue::of(self))
     }
 }
 
@@ -129,6 +138,25 @@ impl Provider {
         let learned = Arc::clone(self.server.learned.lock().entry(id.clone()).or_default());
         ProviderModel::new(self.clone(), id, learned)
     }
+
+    /// The ids that the bundled catalogue lists for this provider. Some are retired, and the server may have newer ones.
+    pub fn known_ids(&self) -> Vec<String> {
+        self.server.catalogue().map(Catalogue::ids).unwrap_or_default()
+    }
+
+    /// The id of the catalogued model that `name` stands for at this provider.
+    ///
+    /// `sonnet`, `opus` and `haiku` stand for the newest of their line, and any other name for itself.
+    pub fn find_id(&self, name: &str) -> Option<String> {
+        let line = name.to_ascii_lowercase();
+        if !CLAUDE_LINES.contains(&line.as_str()) {
+            return self.server.catalogue()?.facts(name).map(|_| name.to_owned());
+        }
+        let mut ids = self.known_ids();
+        ids.retain(|id| id.contains(&format!("claude-{line}-")));
+        // Of one version's ids the shortest is the plain one, with no date or variant.
+        ids.into_iter().max_by_key(|id| (ModelId::new(id).claude_version(), Reverse(id.len())))
+    }
 }
 
 impl fmt::Debug for Provider {
@@ -174,6 +202,8 @@ impl ProviderBuilder {
     }
 
     /// Sets how long a call may go without new output. The default is 120 s.
+    ///
+    /// A model that is in the middle of a block has 15 times as long, provided that keep-alives come.
     pub fn stall_timeout(self, timeout: Duration) -> Self {
         Self { stall_timeout: timeout.min(LONGEST_STALL_TIMEOUT), ..self }
     }
@@ -199,6 +229,7 @@ impl ProviderBuilder {
             endpoint,
             stall_timeout: self.stall_timeout,
             slots: self.max_concurrent.map(Semaphore::new),
+            catalogue: OnceLock::new(),
             learned: Mutex::default(),
         };
         Ok(Provider { server: Arc::new(server), key: self.key })

@@ -15,6 +15,11 @@ pub(crate) enum Quirk {
     NoStreamOptions,
     NoEncryptedReasoning,
     NoCacheControl,
+    NoCacheKey,
+    NoCacheBreakpoint,
+    NoEagerInput,
+    NoSummary,
+    OffIsBetweenTools,
     NeedsReasoningContent,
     NeedsThoughtSignature,
     OtherThinkingForm,
@@ -35,13 +40,13 @@ const OUTER_LEVELS: [(Thinking, Quirk, Thinking); 4] = [
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Quirks {
-    set: u16,
+    set: u32,
     highest_cap: Option<u32>,
 }
 
 impl Quirks {
     pub(crate) fn has(self, quirk: Quirk) -> bool {
-        self.set & (1 << quirk as u16) != 0
+        self.set & (1 << quirk as u32) != 0
     }
 
     pub(crate) fn merge(&mut self, other: Self) {
@@ -86,7 +91,7 @@ impl Quirks {
             }
         }
         let quirk = suspects.into_iter().find(|&quirk| !known.has(quirk))?;
-        Some(Self { set: known.set | (1 << quirk as u16), ..known })
+        Some(Self { set: known.set | (1 << quirk as u32), ..known })
     }
 
     /// How `call` differs from what its owner asked for.
@@ -147,7 +152,11 @@ fn rejected_parameters(call: &Call<'_>, words: &str) -> Vec<Quirk> {
     let thinking = call.thinking.is_some() && says(&["reasoning", "think", "effort"]);
     let thinks_at_all = !says(&["not support thinking", "unsupported parameter", "unrecognized"]);
     let outer_level = OUTER_LEVELS.iter().find(|(level, ..)| call.thinking == Some(*level));
-    let wrong_form = says(&["adaptive", "type.enabled"]) && call.thinking != Some(Thinking::Off);
+    let is_off = call.thinking == Some(Thinking::Off);
+    let wrong_form = says(&["adaptive", "type.enabled"]) && !is_off;
+    // With no level set, the request for a summary is all that the call says about thinking.
+    let summary =
+        says(&["summar", "display"]) || (call.thinking.is_none() && says(&["reasoning", "think"]));
     let suspects = [
         (call.sampling.top_p.is_some() && says(&["top_p", "top-p", "topp"]), Quirk::NoTopP),
         (call.sampling.temperature.is_some() && says(&["temperature"]), Quirk::NoTemperature),
@@ -156,6 +165,14 @@ fn rejected_parameters(call: &Call<'_>, words: &str) -> Vec<Quirk> {
         (chat && says(&["stream_options", "include_usage"]), Quirk::NoStreamOptions),
         (responses && says(&["encrypted", "include"]), Quirk::NoEncryptedReasoning),
         (!responses && says(&["cache_control"]), Quirk::NoCacheControl),
+        (!messages && says(&["prompt_cache_key"]), Quirk::NoCacheKey),
+        (responses && says(&["breakpoint"]), Quirk::NoCacheBreakpoint),
+        (messages && says(&["eager_input_streaming"]), Quirk::NoEagerInput),
+        (call.asks_for_summary() && summary, Quirk::NoSummary),
+        (
+            messages && is_off && !call.off_is_between_tools() && says(&["between_tools"]),
+            Quirk::OffIsBetweenTools,
+        ),
         (messages && thinking && wrong_form, Quirk::OtherThinkingForm),
         (thinking && thinks_at_all, outer_level.map_or(Quirk::NoThinking, |level| level.1)),
         (thinking, Quirk::NoThinking),

@@ -4,9 +4,11 @@ use std::borrow::Cow;
 
 use serde::Deserialize;
 
+use crate::call::Call;
 use crate::draft::Draft;
 use crate::failure::Failure;
 use crate::sse::EventSplitter;
+use crate::stall::Heard;
 use crate::{Wire, chat, messages, responses};
 
 /// How much of a body is kept to explain it, should it turn out to hold no events.
@@ -14,6 +16,8 @@ const OPENING_BYTES: usize = 8192;
 
 pub(crate) struct ReplyStream<'a> {
     wire: Wire,
+    /// Whether the model may be thinking with no open block to show for it.
+    thinks_unseen: bool,
     splitter: EventSplitter,
     draft: Draft<'a>,
     /// The start of the body, until the first event.
@@ -21,12 +25,19 @@ pub(crate) struct ReplyStream<'a> {
 }
 
 impl<'a> ReplyStream<'a> {
-    pub(crate) fn new(wire: Wire, on_text: &'a (dyn Fn(&str) + Send + Sync)) -> Self {
-        let (splitter, draft) = (EventSplitter::default(), Draft::new(on_text));
-        Self { wire, splitter, draft, opening: Some(Vec::new()) }
+    pub(crate) fn new(call: &Call<'a>) -> Self {
+        Self {
+            wire: call.wire,
+            // Chat Completions has no event for the start of a block.
+            thinks_unseen: call.wire == Wire::ChatCompletions && call.thinks(),
+            splitter: EventSplitter::default(),
+            draft: Draft::new(call.request.on_text),
+            opening: Some(Vec::new()),
+        }
     }
 
-    pub(crate) fn feed(&mut self, bytes: &[u8]) -> Result<(), Failure> {
+    pub(crate) fn feed(&mut self, bytes: &[u8]) -> Result<Heard, Failure> {
+        let bytes_before = self.draft.bytes;
         self.splitter.feed(bytes, &mut |data| {
             self.opening = None;
             match self.wire {
@@ -41,12 +52,11 @@ impl<'a> ReplyStream<'a> {
         if let Some(opening) = &mut self.opening {
             opening.extend(bytes.iter().take(OPENING_BYTES - opening.len()));
         }
-        Ok(())
-    }
-
-    /// Grows with everything that the model generates, and with nothing else.
-    pub(crate) fn output_bytes(&self) -> usize {
-        self.draft.bytes
+        if self.draft.bytes > bytes_before {
+            return Ok(Heard::Output);
+        }
+        let is_at_work = self.thinks_unseen || self.draft.has_open_block();
+        Ok(if is_at_work && !self.is_whole() { Heard::UnseenWork } else { Heard::KeepAlive })
     }
 
     /// Whether the server has said why the reply ends.

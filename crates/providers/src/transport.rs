@@ -7,11 +7,12 @@ use reqwest::{Response, Url};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::Provider;
-use crate::failure::{Failure, causes};
+use crate::failure::{Failure, Head, causes};
+use crate::stall::StallWatch;
 use crate::stream::ReplyStream;
 
 /// An error is never longer than this in earnest, so the rest is not read.
-const SHORT_BODY_BYTES: usize = 256 << 10;
+const ERROR_BYTES: usize = 256 << 10;
 /// How long the end of a body may lag behind its last event and still save the connection.
 const LINGER: Duration = Duration::from_millis(50);
 
@@ -36,27 +37,36 @@ pub(crate) async fn send(
         }
         Err(_) => {
             let awaited = format!("the response headers from {}", endpoint.address());
-            return Err(stalled(patience, &awaited));
+            return Err(Failure::stalled(patience, &awaited));
         }
     };
     let status = response.status();
     if status.is_success() {
         return Ok(response);
     }
-    let wait = retry_after(response.headers(), SystemTime::now());
-    let is_llama_server = response.headers().get("server").is_some_and(|name| name == "llama.cpp");
-    let body = read_short_body(provider, response).await;
+    let headers = response.headers();
+    let head = Head {
+        status: Some(status.as_u16()),
+        retry_after: retry_after(headers, SystemTime::now()),
+        should_retry: headers
+            .get("x-should-retry")
+            .and_then(|value| value.to_str().ok()?.parse().ok()),
+        is_llama_server: headers.get("server").is_some_and(|name| name == "llama.cpp"),
+    };
+    let body = read_body(provider, response, ERROR_BYTES).await;
     let what = format!("HTTP {} from {}", status.as_u16(), endpoint.address());
-    let mut failure = Failure::from_body(what, Some(status.as_u16()), &body, is_llama_server);
-    failure.retry_after = wait.or(failure.retry_after);
-    Err(failure)
+    Err(Failure::from_body(what, head, &body))
 }
 
-/// Reads as much of a small body as comes in time.
-pub(crate) async fn read_short_body(provider: &Provider, mut response: Response) -> Vec<u8> {
+/// Reads as much of a body as comes in time, and stops once it has `limit` bytes.
+pub(crate) async fn read_body(
+    provider: &Provider,
+    mut response: Response,
+    limit: usize,
+) -> Vec<u8> {
     let deadline = Instant::now() + provider.server.stall_timeout;
     let mut body = Vec::new();
-    while body.len() < SHORT_BODY_BYTES
+    while body.len() < limit
         && let Ok(Ok(Some(chunk))) = timeout_at(deadline, response.chunk()).await
     {
         body.extend_from_slice(&chunk);
@@ -64,49 +74,31 @@ pub(crate) async fn read_short_body(provider: &Provider, mut response: Response)
     body
 }
 
-/// Feeds the body to `stream` until it ends. Only new output moves the deadline.
+/// Feeds the body to `stream` until it ends or stalls.
 pub(crate) async fn read_events(
     provider: &Provider,
     mut response: Response,
     stream: &mut ReplyStream<'_>,
 ) -> Result<(), Failure> {
-    let patience = provider.server.stall_timeout;
-    let mut deadline = Instant::now() + patience;
-    let mut heard_keep_alive = false;
+    let mut watch = StallWatch::new(provider.server.stall_timeout, Instant::now());
     while !stream.is_closed() {
         // A timeout never fires on a future that is ready, as it is under a flood of keep-alives.
-        let in_time = Instant::now() < deadline;
-        let chunk = match timeout_at(deadline, response.chunk()).await {
+        let in_time = Instant::now() < watch.deadline();
+        let chunk = match timeout_at(watch.deadline(), response.chunk()).await {
             Ok(Ok(Some(chunk))) if in_time => chunk,
             Ok(Ok(None)) => return Ok(()),
             _ if stream.is_whole() => return Ok(()),
             Ok(Err(error)) => {
                 return Err(Failure::transient("the stream broke off").quoting(causes(error)));
             }
-            _ => {
-                let output = if stream.output_bytes() == 0 { "the first" } else { "more" };
-                let heard = if heard_keep_alive { "only keep-alives" } else { "nothing" };
-                return Err(stalled(
-                    patience,
-                    &format!("{output} output; the server sent {heard}"),
-                ));
-            }
+            _ => return Err(watch.failure()),
         };
-        let before = stream.output_bytes();
-        stream.feed(&chunk)?;
-        heard_keep_alive = stream.output_bytes() == before;
-        if !heard_keep_alive {
-            deadline = Instant::now() + patience;
-        }
+        let heard = stream.feed(&chunk)?;
+        watch.hear(heard, Instant::now());
     }
     // A connection is reused only if its body was read to the end.
     let _ = timeout(LINGER, async { while let Ok(Some(_)) = response.chunk().await {} }).await;
     Ok(())
-}
-
-fn stalled(patience: Duration, awaited: &str) -> Failure {
-    Failure::transient(format!("stalled: waited {} s for {awaited}", patience.as_secs_f64()))
-        .advising("if the model is just slow, raise the provider's timeoutSeconds")
 }
 
 fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {

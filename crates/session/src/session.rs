@@ -107,7 +107,7 @@ impl Session {
             usage.estimated = true;
             usage
         });
-        usage.cost_usd = prices.map(|prices| prices.cost(&usage)).or(usage.cost_usd);
+        usage.cost_usd = usage.cost_usd.or(prices.map(|prices| prices.cost(&usage)));
         Entry::Reply { message, stop: reply.stop, usage, sampling: reply.sampling, blank }
     }
 

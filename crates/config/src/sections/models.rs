@@ -2,14 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use subagent_protocol::{Prices, excerpt};
+use subagent_protocol::{Inputs, Model, ModelInfo, Prices, excerpt};
 use subagent_providers::{Preset, Provider, ProviderBuilder, ProviderModel, Wire};
-use subagent_sampling::{Family, Keys, Sampler};
+use subagent_sampling::{Family, Keys, ModelId, Sampler};
 
 use super::SECOND;
 use crate::document::Value;
 use crate::error::{Deferred, Result, defer};
+use crate::local;
 use crate::reader::Entry;
+
+/// The presets that stay presets at any `baseUrl`. A provider that has an address of its own and the name of another
+/// preset may be a server of the user's, so it needs no key and has only the models that it lists.
+const PRESETS_AT_ANY_ADDRESS: [&str; 6] =
+    ["anthropic", "openai", "openrouter", "google", "deepseek", "ollama"];
+
+/// What Claude charges to read from a cache and to write to one, as parts of its input price.
+const CLAUDE_CACHE_RATIOS: (f64, f64) = (0.1, 1.25);
 
 /// The providers and aliases, by their names in lower case.
 pub(crate) struct ModelSettings {
@@ -17,6 +26,18 @@ pub(crate) struct ModelSettings {
     pub(crate) aliases: BTreeMap<String, String>,
     /// The keys of `agents.defaults.models`.
     pub(crate) catalogue: Vec<String>,
+}
+
+impl ModelSettings {
+    /// The name that an alias stands for. Any other name stands for itself.
+    pub(crate) fn unaliased<'a>(&'a self, name: &'a str) -> &'a str {
+        let name = name.trim();
+        match self.aliases.get(&name.to_lowercase()) {
+            Some(full) => full,
+            None if name.eq_ignore_ascii_case(local::ALIAS) => local::NAME,
+            None => name,
+        }
+    }
 }
 
 pub(crate) struct ProviderSettings {
@@ -29,20 +50,72 @@ pub(crate) struct ProviderSettings {
     pub(crate) models: BTreeMap<String, Deferred<ModelEntry>>,
 }
 
+impl ProviderSettings {
+    /// The model `id`, with all that the config says of it. A blank key means none.
+    pub(crate) fn model(&self, id: &str, key: &str) -> Result<ProviderModel> {
+        let Some(entry) = self.models.get(id) else {
+            return Ok(self.provider.with_api_key(key).model(id));
+        };
+        let entry = entry.as_ref().map_err(Clone::clone)?;
+        let provider = entry.provider.as_ref().unwrap_or(&self.provider);
+        Ok(entry.describe(provider.with_api_key(key).model(id)))
+    }
+}
+
 pub(crate) struct ModelEntry {
     /// Set if the model has an `api` of its own.
-    pub(crate) provider: Option<Provider>,
+    provider: Option<Provider>,
     context_window: Option<u32>,
     max_tokens: Option<u32>,
-    prices: Option<Prices>,
+    cost: Option<Cost>,
+    inputs: Option<Inputs>,
     sampler: Sampler,
 }
 
 impl ModelEntry {
-    pub(crate) fn describe(&self, mut model: ProviderModel) -> ProviderModel {
-        model = self.context_window.into_iter().fold(model, ProviderModel::with_context_window);
-        model = self.max_tokens.into_iter().fold(model, ProviderModel::with_max_tokens);
-        self.prices.into_iter().fold(model, ProviderModel::with_prices).with_sampler(self.sampler)
+    /// Tells `model` what the config says of it.
+    fn describe(&self, mut model: ProviderModel) -> ProviderModel {
+        if let Some(tokens) = self.context_window {
+            model = model.with_context_window(tokens);
+        }
+        if let Some(tokens) = self.max_tokens {
+            model = model.with_max_tokens(tokens);
+        }
+        if let Some(inputs) = self.inputs {
+            model = model.with_inputs(inputs);
+        }
+        if let Some(cost) = &self.cost {
+            let prices = cost.completed(model.info());
+            model = model.with_prices(prices);
+        }
+        model.with_sampler(self.sampler)
+    }
+}
+
+/// The prices that a model's `cost` gives.
+struct Cost {
+    input: Option<f64>,
+    output: Option<f64>,
+    cache_read: Option<f64>,
+    cache_write: Option<f64>,
+}
+
+impl Cost {
+    /// Fills the gaps from the catalogue. A cache price keeps its usual ratio to the input price.
+    fn completed(&self, catalogued: &ModelInfo) -> Prices {
+        let usual = catalogued.prices.unwrap_or(Prices::new(0.0, 0.0));
+        let (read_ratio, write_ratio) = if usual.input > 0.0 {
+            (usual.cache_read / usual.input, usual.cache_write / usual.input)
+        } else if ModelId::new(&catalogued.name).is_claude() {
+            CLAUDE_CACHE_RATIOS
+        } else {
+            (1.0, 1.0)
+        };
+        let input = self.input.unwrap_or(usual.input);
+        let mut prices = Prices::new(input, self.output.unwrap_or(usual.output));
+        prices.cache_read = self.cache_read.unwrap_or(input * read_ratio);
+        prices.cache_write = self.cache_write.unwrap_or(input * write_ratio);
+        prices
     }
 }
 
@@ -112,13 +185,15 @@ fn provider(name: &str, entry: Entry, embedded: bool) -> Result<ProviderSettings
     let provider = builder.clone().build().map_err(|error| entry.unusable(error))?;
     let mut models = BTreeMap::new();
     for item in entry.get("models").items()? {
-        let skipped = "name reasoning input compat params contextTokens headers";
-        let item = item.section("id api contextWindow maxTokens cost sampling", skipped)?;
+        let skipped = "name reasoning compat params contextTokens headers";
+        let item = item.section("id api contextWindow maxTokens cost input sampling", skipped)?;
         let id = item.get("id").name()?;
         models.insert(id.clone(), defer(model(&id, &item, &builder, provider.wire()))?);
     }
     let carries_key = |name: &str| ["authorization", "x-api-key", "api-key"].contains(&name);
     let key_in_headers = headers.iter().any(|(name, _)| carries_key(&name.to_lowercase()));
+    let is_preset = !entry.get("baseUrl").is_set() || PRESETS_AT_ANY_ADDRESS.contains(&name);
+    let preset = if is_preset { preset } else { None };
     Ok(ProviderSettings { provider, preset, key, key_in_headers, models })
 }
 
@@ -187,19 +262,37 @@ fn model(id: &str, entry: &Entry, builder: &ProviderBuilder, usual: Wire) -> Res
         provider: provider.map_err(|error| entry.unusable(error))?,
         context_window: entry.get("contextWindow").integer(1..=u32::MAX)?,
         max_tokens: entry.get("maxTokens").integer(1..=u32::MAX)?,
-        prices: entry.get("cost").optional(prices)?,
+        cost: entry.get("cost").optional(cost)?,
+        inputs: entry.get("input").optional(inputs)?,
         sampler: sampler(id, entry.get("sampling"))?,
     })
 }
 
-fn prices(cost: &Entry) -> Result<Prices> {
-    let cost = cost.clone().section("input output cacheRead cacheWrite", "tieredPricing")?;
-    let price =
-        |name, default| Ok::<_, crate::ConfigError>(cost.get(name).amount()?.unwrap_or(default));
-    let mut prices = Prices::new(price("input", 0.0)?, price("output", 0.0)?);
-    prices.cache_read = price("cacheRead", prices.input)?;
-    prices.cache_write = price("cacheWrite", prices.input)?;
-    Ok(prices)
+fn cost(section: &Entry) -> Result<Cost> {
+    let section = section.clone().section("input output cacheRead cacheWrite", "tieredPricing")?;
+    Ok(Cost {
+        input: section.get("input").amount()?,
+        output: section.get("output").amount()?,
+        cache_read: section.get("cacheRead").amount()?,
+        cache_write: section.get("cacheWrite").amount()?,
+    })
+}
+
+fn inputs(list: &Entry) -> Result<Inputs> {
+    let mut inputs = Inputs::default();
+    for kind in list.names()?.unwrap_or_default() {
+        match kind.to_lowercase().as_str() {
+            "image" => inputs.image = true,
+            "pdf" => inputs.pdf = true,
+            // OpenClaw has the last two, and nothing here sends them.
+            "text" | "audio" | "video" => {}
+            _ => list.warn(format!(
+                "{:?} is ignored; the kinds are text, image and pdf",
+                excerpt(&kind, 40)
+            )),
+        }
+    }
+    Ok(inputs)
 }
 
 fn sampler(id: &str, section: Entry) -> Result<Sampler> {

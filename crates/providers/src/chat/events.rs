@@ -27,12 +27,21 @@ struct Choice<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Delta<'a> {
-    content: Text<'a>,
+    /// A string, or from Mistral a list of [`ContentPart`]s.
+    content: Option<&'a RawValue>,
     refusal: Text<'a>,
     reasoning: Text<'a>,
     reasoning_content: Text<'a>,
     reasoning_details: Option<Vec<&'a RawValue>>,
     tool_calls: Option<Vec<CallDelta<'a>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct ContentPart<'a> {
+    r#type: Text<'a>,
+    text: Text<'a>,
+    thinking: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -42,6 +51,13 @@ struct Counts {
     total_tokens: Option<u64>,
     prompt_cache_hit_tokens: Option<u64>,
     prompt_tokens_details: Option<CacheCounts>,
+    // OpenRouter's keys. Other servers give them other shapes.
+    #[serde(default)]
+    cost: Value,
+    #[serde(default)]
+    cost_details: Value,
+    #[serde(default)]
+    is_byok: Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -78,11 +94,35 @@ fn apply(delta: Delta<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         add_detail(&mut draft.leading_block["reasoning_details"], parse(detail.get())?);
     }
     draft.refuse(&delta.refusal);
-    if !delta.content.is_empty() {
-        let text = draft.find(Kind::Text, |_| true).unwrap_or_else(|| draft.open(Piece::default()));
-        draft.append(text, &delta.content);
+    if let Some(content) = delta.content {
+        add_content(content.get(), draft)?;
     }
     delta.tool_calls.into_iter().flatten().try_for_each(|call| call_deltas::apply(call, draft))
+}
+
+fn add_content(json: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    if !json.starts_with('[') {
+        add_text(&parse::<Text>(json)?, draft);
+        return Ok(());
+    }
+    for part in parse::<Vec<ContentPart>>(json)? {
+        match &*part.r#type {
+            "" | "text" => add_text(&part.text, draft),
+            // Thinking shows that the model is at work, but is no part of the answer.
+            _ => {
+                draft.bytes +=
+                    part.thinking.map_or(part.text.len(), |thinking| thinking.get().len())
+            }
+        }
+    }
+    Ok(())
+}
+
+fn add_text(fragment: &str, draft: &mut Draft<'_>) {
+    if !fragment.is_empty() {
+        let text = draft.find(Kind::Text, |_| true).unwrap_or_else(|| draft.open(Piece::default()));
+        draft.append(text, fragment);
+    }
 }
 
 /// OpenRouter streams a reasoning block in fragments, and its signature covers the whole.
@@ -123,6 +163,7 @@ fn stop(reason: &str) -> Result<Stop, Failure> {
 }
 
 fn usage(counts: Counts) -> Usage {
+    let cost = cost(&counts);
     let input = counts.prompt_tokens.unwrap_or(0);
     // Gemini counts reasoning only in the total.
     let rest = counts.total_tokens.unwrap_or(0).saturating_sub(input);
@@ -130,5 +171,15 @@ fn usage(counts: Counts) -> Usage {
     let cache = counts.prompt_tokens_details.unwrap_or_default();
     usage.cache_read_tokens = cache.cached_tokens.or(counts.prompt_cache_hit_tokens).unwrap_or(0);
     usage.cache_write_tokens = cache.cache_write_tokens.unwrap_or(0);
+    usage.cost_usd = cost;
     usage
+}
+
+/// With the user's own key for the provider behind it, OpenRouter's `cost` is only its fee.
+fn cost(counts: &Counts) -> Option<f64> {
+    let mut cost = counts.cost.as_f64()?;
+    if counts.is_byok == true {
+        cost += counts.cost_details["upstream_inference_cost"].as_f64()?;
+    }
+    (cost >= 0.0).then_some(cost)
 }

@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 use subagent_protocol::{Part, Sampling, Thinking};
 
 use crate::call::{CACHE_MARK, Call, Turn, Typed, arguments_text};
-use crate::names;
 use crate::preset::Dialect;
 use crate::quirks::Quirk;
+use crate::{names, tool_schema};
 
 /// What Gemini accepts as the signature of a call that it did not make.
 const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";
@@ -28,6 +28,8 @@ struct Body<'a> {
     reasoning: Reasoning,
     #[serde(skip_serializing_if = "Option::is_none")]
     cache_control: Option<Typed>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    prompt_cache_key: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -60,7 +62,7 @@ struct Tool<'a> {
 struct Function<'a> {
     name: Cow<'a, str>,
     description: &'a str,
-    parameters: &'a Value,
+    parameters: Cow<'a, Value>,
 }
 
 #[derive(Serialize)]
@@ -111,12 +113,12 @@ pub(crate) fn encode(call: &Call<'_>) -> serde_json::Result<Vec<u8>> {
         function: Function {
             name: names::to_wire(&tool.name),
             description: &tool.description,
-            parameters: &tool.parameters,
+            parameters: tool_schema::to_wire(&tool.parameters),
         },
     });
-    // Of the models behind OpenRouter, only Claude caches nothing unless asked.
+    // Claude caches nothing unless asked, and OpenRouter takes this one mark for a whole request to it.
     let asks_for_cache = call.dialect == Dialect::OpenRouter
-        && call.id.contains("claude")
+        && call.model.is_claude()
         && !call.quirks.has(Quirk::NoCacheControl);
     serde_json::to_vec(&Body {
         model: call.id,
@@ -128,6 +130,7 @@ pub(crate) fn encode(call: &Call<'_>) -> serde_json::Result<Vec<u8>> {
         max_completion_tokens: call.cap.filter(|_| call.spells_cap_in_full()),
         reasoning: reasoning(call),
         cache_control: asks_for_cache.then_some(CACHE_MARK),
+        prompt_cache_key: call.cache_key(),
         tools: tools.collect(),
         tool_choice: call.forbids_tools().then_some("none"),
         messages: system.into_iter().chain(turns).collect(),

@@ -42,6 +42,14 @@ struct Delta<'a> {
     thinking: Text<'a>,
     signature: Text<'a>,
     stop_reason: Text<'a>,
+    stop_details: Option<StopDetails<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct StopDetails<'a> {
+    category: Text<'a>,
+    explanation: Text<'a>,
 }
 
 #[derive(Deserialize)]
@@ -61,13 +69,17 @@ pub(crate) fn decode(data: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
         ("message_start", Some(message)) => {
             update(&mut draft.usage, parse::<Opening>(message.get())?.usage);
         }
-        ("content_block_start", Some(block)) => start(block, event.index, draft)?,
+        ("content_block_start", Some(block)) => {
+            draft.open_blocks += 1;
+            start(block, event.index, draft)?;
+        }
+        ("content_block_stop", _) => draft.open_blocks = draft.open_blocks.saturating_sub(1),
         ("content_block_delta", _) => extend(&event.delta, event.index, draft)?,
         ("message_delta", _) => {
             update(&mut draft.usage, event.usage);
             draft.stop = match &*event.delta.stop_reason {
                 "" => draft.stop,
-                "refusal" => return Err(Failure::refused("")),
+                "refusal" => return Err(refusal(event.delta.stop_details.unwrap_or_default())),
                 "max_tokens" | "model_context_window_exceeded" | "pause_turn" => {
                     Some(Stop::OutputCap)
                 }
@@ -78,6 +90,13 @@ pub(crate) fn decode(data: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
         _ => {}
     }
     Ok(())
+}
+
+fn refusal(details: StopDetails<'_>) -> Failure {
+    if details.category.is_empty() {
+        return Failure::refused(&details.explanation);
+    }
+    Failure::refused(&format!("{} [{}]", &*details.explanation, &*details.category))
 }
 
 fn start(raw: &RawValue, index: Option<i64>, draft: &mut Draft<'_>) -> Result<(), Failure> {

@@ -9,10 +9,11 @@ use crate::call::{CACHE_MARK, Call, Turn, Typed, valid_arguments};
 use crate::names::to_wire;
 use crate::preset::Dialect;
 use crate::quirks::Quirk;
+use crate::tool_schema;
 
 const SMALLEST_BUDGET: u32 = 1024;
-/// Marks of the Claude versions up to 4.5, which take a token budget instead of an effort.
-const BUDGET_VERSIONS: &[&str] = &["claude-3", "-4-0", "-4-1", "-4-5", "-4-2025", "-4.1", "-4.5"];
+/// Later versions of Claude take an effort instead of a token budget.
+const LAST_VERSION_WITH_BUDGET: (u8, u8) = (4, 5);
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -38,6 +39,7 @@ struct Body<'a> {
 #[serde(tag = "type", rename_all = "snake_case")]
 enum ThinkingMode {
     Disabled,
+    BetweenTools,
     Enabled {
         budget_tokens: u32,
     },
@@ -56,7 +58,9 @@ struct OutputConfig {
 struct Tool<'a> {
     name: Cow<'a, str>,
     description: &'a str,
-    input_schema: &'a Value,
+    input_schema: Cow<'a, Value>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    eager_input_streaming: bool,
 }
 
 #[derive(Serialize)]
@@ -104,10 +108,14 @@ pub(crate) fn encode(call: &Call<'_>) -> serde_json::Result<Vec<u8>> {
         last.cache_control = cache_control;
     }
     let system = call.system().map(|text| Content::Text { text: text.into() });
+    // Otherwise the server holds each argument back until it is whole, which for a file takes minutes.
+    let eager_input_streaming = (call.dialect == Dialect::Anthropic || call.model.is_claude())
+        && !call.quirks.has(Quirk::NoEagerInput);
     let tools = call.request.tools.iter().map(|tool| Tool {
         name: to_wire(&tool.name),
         description: &tool.description,
-        input_schema: &tool.parameters,
+        input_schema: tool_schema::to_wire(&tool.parameters),
+        eager_input_streaming,
     });
     serde_json::to_vec(&Body {
         model: call.id,
@@ -168,8 +176,16 @@ fn content<'a>(part: &'a Part, no_arguments: &'a RawValue) -> Option<Content<'a>
 }
 
 fn thinking(call: &Call<'_>, turns: &[Turn<'_>]) -> (Option<ThinkingMode>, Option<&'static str>) {
-    let Some(level) = call.thinking else { return (None, None) };
+    let display = call.asks_for_summary().then_some("summarized");
+    let Some(level) = call.thinking else {
+        // This is what such a model does anyway, but for the summaries.
+        let shows_default = call.is_thinking_claude() && display.is_some();
+        return (shows_default.then_some(ThinkingMode::Adaptive { display }), None);
+    };
     let (effort, budget) = match level {
+        Thinking::Off if call.off_is_between_tools() => {
+            return (Some(ThinkingMode::BetweenTools), None);
+        }
         Thinking::Off => return (Some(ThinkingMode::Disabled), None),
         Thinking::Minimal => (Some("low"), SMALLEST_BUDGET),
         Thinking::Low => (Some("low"), 2048),
@@ -180,11 +196,11 @@ fn thinking(call: &Call<'_>, turns: &[Turn<'_>]) -> (Option<ThinkingMode>, Optio
         // `adaptive` leaves the effort to the model.
         _ => (None, 8192),
     };
-    let takes_budget =
-        !call.id.contains("claude") || BUDGET_VERSIONS.iter().any(|mark| call.id.contains(mark));
+    let takes_budget = match call.model.claude_version() {
+        Some(version) => version <= LAST_VERSION_WITH_BUDGET,
+        None => !call.model.is_claude(),
+    };
     if takes_budget == call.quirks.has(Quirk::OtherThinkingForm) {
-        // Without summaries, long thinking looks like a stalled stream.
-        let display = (call.dialect == Dialect::Anthropic).then_some("summarized");
         return (Some(ThinkingMode::Adaptive { display }), effort);
     }
     // The budget comes out of the cap, and a quarter is kept for the answer.

@@ -70,8 +70,14 @@ pub(crate) fn decode(data: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
     }
     let (id, index) = (&*event.item_id, event.output_index);
     match (event.r#type.trim_start_matches("response."), event.item) {
-        ("output_item.added", Some(item)) => take_item(item, index, Stage::Added, draft)?,
-        ("output_item.done", Some(item)) => take_item(item, index, Stage::Done, draft)?,
+        ("output_item.added", Some(item)) => {
+            draft.open_blocks += 1;
+            take_item(item, index, Stage::Added, draft)?;
+        }
+        ("output_item.done", Some(item)) => {
+            draft.open_blocks = draft.open_blocks.saturating_sub(1);
+            take_item(item, index, Stage::Done, draft)?;
+        }
         ("output_text.delta", _) => {
             let position = locate_or_open(draft, Kind::Text, id, index);
             draft.append(position, &event.delta);

@@ -6,7 +6,12 @@ use subagent_protocol::{Part, Sampling};
 
 use crate::call::{Call, Turn, arguments_text};
 use crate::names::to_wire;
+use crate::preset::Dialect;
 use crate::quirks::Quirk;
+use crate::tool_schema;
+
+/// From this version on, GPT caches a prefix only where a breakpoint or the latest message ends.
+const FIRST_VERSION_WITH_BREAKPOINTS: (u8, u8) = (5, 6);
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -24,6 +29,8 @@ struct Body<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     instructions: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    prompt_cache_key: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     tool_choice: Option<&'static str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
@@ -32,7 +39,10 @@ struct Body<'a> {
 
 #[derive(Serialize)]
 struct Reasoning {
-    effort: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    effort: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    summary: Option<&'static str>,
 }
 
 #[derive(Serialize)]
@@ -40,7 +50,7 @@ struct Reasoning {
 struct Tool<'a> {
     name: Cow<'a, str>,
     description: &'a str,
-    parameters: &'a Value,
+    parameters: Cow<'a, Value>,
     strict: bool,
 }
 
@@ -49,7 +59,7 @@ struct Tool<'a> {
 enum Item<'a> {
     Message {
         role: &'static str,
-        content: [OutputText<'a>; 1],
+        content: ReplyText<'a>,
         #[serde(skip_serializing_if = "Option::is_none")]
         phase: Option<&'a Value>,
     },
@@ -68,7 +78,33 @@ enum Item<'a> {
         content: Cow<'a, str>,
     },
     #[serde(untagged)]
+    Developer {
+        role: &'static str,
+        content: [CachedText<'a>; 1],
+    },
+    #[serde(untagged)]
     Reasoning(&'a Value),
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum ReplyText<'a> {
+    /// OpenAI's types allow parts only in a message that has the id under which it was stored.
+    Plain(&'a str),
+    /// The form that the other servers take.
+    Parts([OutputText<'a>; 1]),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "input_text")]
+struct CachedText<'a> {
+    text: &'a str,
+    prompt_cache_breakpoint: Breakpoint,
+}
+
+#[derive(Serialize)]
+struct Breakpoint {
+    mode: &'static str,
 }
 
 #[derive(Serialize)]
@@ -79,10 +115,18 @@ struct OutputText<'a> {
 
 pub(crate) fn encode(call: &Call<'_>) -> serde_json::Result<Vec<u8>> {
     let mut input = Vec::new();
+    let mut instructions = call.system();
+    // `instructions` cannot carry a breakpoint.
+    if takes_breakpoint(call)
+        && let Some(text) = instructions.take()
+    {
+        let text = CachedText { text, prompt_cache_breakpoint: Breakpoint { mode: "explicit" } };
+        input.push(Item::Developer { role: "developer", content: [text] });
+    }
     for turn in call.turns() {
         match turn {
             Turn::User(content) => input.push(Item::User { role: "user", content }),
-            Turn::Assistant(parts) => add_reply(&parts, &mut input),
+            Turn::Assistant(parts) => add_reply(&parts, call.dialect, &mut input),
             Turn::Tool(result) => input.push(Item::FunctionCallOutput {
                 call_id: to_wire(&result.call_id),
                 output: &result.content,
@@ -92,7 +136,7 @@ pub(crate) fn encode(call: &Call<'_>) -> serde_json::Result<Vec<u8>> {
     let tools = call.request.tools.iter().map(|tool| Tool {
         name: to_wire(&tool.name),
         description: &tool.description,
-        parameters: &tool.parameters,
+        parameters: tool_schema::to_wire(&tool.parameters),
         // Strict mode, the default, makes every optional field mandatory.
         strict: false,
     });
@@ -102,23 +146,39 @@ pub(crate) fn encode(call: &Call<'_>) -> serde_json::Result<Vec<u8>> {
         store: false,
         include: (!call.quirks.has(Quirk::NoEncryptedReasoning))
             .then_some(["reasoning.encrypted_content"]),
-        reasoning: call.effort().map(|effort| Reasoning { effort }),
+        reasoning: reasoning(call),
         max_output_tokens: call.cap,
         sampling: call.sampling,
-        instructions: call.system(),
+        instructions,
+        prompt_cache_key: call.cache_key(),
         tool_choice: call.forbids_tools().then_some("none"),
         tools: tools.collect(),
         input,
     })
 }
 
-fn add_reply<'a>(parts: &[&'a Part], input: &mut Vec<Item<'a>>) {
+fn takes_breakpoint(call: &Call<'_>) -> bool {
+    call.dialect == Dialect::OpenAi
+        && call.model.gpt_version() >= Some(FIRST_VERSION_WITH_BREAKPOINTS)
+        && !call.quirks.has(Quirk::NoCacheBreakpoint)
+}
+
+fn reasoning(call: &Call<'_>) -> Option<Reasoning> {
+    let effort = call.effort();
+    let summary = call.asks_for_summary().then_some("auto");
+    (effort.is_some() || summary.is_some()).then_some(Reasoning { effort, summary })
+}
+
+fn add_reply<'a>(parts: &[&'a Part], dialect: Dialect, input: &mut Vec<Item<'a>>) {
     let mut phase = None;
     for part in parts {
         match part {
             Part::Text(text) => input.push(Item::Message {
                 role: "assistant",
-                content: [OutputText { text }],
+                content: match dialect {
+                    Dialect::OpenAi => ReplyText::Plain(text),
+                    _ => ReplyText::Parts([OutputText { text }]),
+                },
                 phase: phase.take(),
             }),
             Part::ToolCall(call) => input.push(Item::FunctionCall {

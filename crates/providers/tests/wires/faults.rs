@@ -49,6 +49,8 @@ async fn errors_and_refusals_in_mid_stream_are_no_answer() {
     let overloaded =
         json!({"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}});
     let failed = json!({"error": {"code": "context_length_exceeded", "message": "Long"}});
+    let details = json!({"type": "refusal", "category": "cyber", "explanation": "Why."});
+    let explained = json!({"stop_reason": "refusal", "stop_details": details});
     let filtered = json!({"incomplete_details": {"reason": "content_filter"}});
     for (wire, event, kind, words) in [
         (chat, json!({"error": {"code": 429, "message": "Slow"}}), RateLimited, "Slow"),
@@ -56,6 +58,7 @@ async fn errors_and_refusals_in_mid_stream_are_no_answer() {
         (chat, finish("insufficient_system_resource"), Transient, "gave up"),
         (chat, refusal, Permanent, "No."),
         (messages, overloaded, Transient, "Busy"),
+        (messages, json!({"type": "message_delta", "delta": explained}), Permanent, "Why. [cyber]"),
         (
             messages,
             json!({"type": "message_delta", "delta": {"stop_reason": "refusal"}}),
@@ -89,12 +92,22 @@ async fn errors_and_refusals_in_mid_stream_are_no_answer() {
 #[tokio::test]
 async fn statuses_are_sorted_by_what_a_retry_can_mend() {
     let quota = json!({"error": {"code": "insufficient_quota", "message": "Pay"}});
+    let details = json!({"error_code": "enforced_spend_limit_reached"});
+    let monthly_cap =
+        json!({"error": {"type": "rate_limit_error", "message": "Limit", "details": details}});
     for (reply, kind, words) in [
         (Reply::status(500, "oops"), Transient, "HTTP 500"),
         (Reply::status(500, "no template").header("server", "llama.cpp"), Permanent, "template"),
         (Reply::status(503, "Loading model").header("server", "llama.cpp"), Transient, "Loading"),
         (Reply::status(529, ""), Transient, "HTTP 529"),
         (Reply::status(429, quota), Permanent, "Pay"),
+        (Reply::status(429, monthly_cap), Permanent, "spending limit"),
+        (Reply::status(402, "No credit"), Permanent, "No credit"),
+        (Reply::status(402, "In flight").header("retry-after", "3"), RateLimited, "In flight"),
+        (Reply::status(409, "Lock timeout"), Transient, "HTTP 409"),
+        (Reply::status(400, "Again").header("x-should-retry", "true"), Transient, "Again"),
+        (Reply::status(503, "Never").header("x-should-retry", "false"), Permanent, "Never"),
+        (Reply::status(429, "Never").header("x-should-retry", "false"), Permanent, "Never"),
         (Reply::status(404, "\u{1b}[2Jgone"), Permanent, ":  [2Jgone (check the model id"),
         (Reply::status(400, "prompt is too long: 9 > 8"), ContextOverflow, "too long"),
         (Reply::status(307, "").header("location", "/v2/messages"), Permanent, "not followed"),

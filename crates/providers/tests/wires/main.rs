@@ -3,10 +3,14 @@
 
 mod assembly;
 mod captures;
+mod catalogue;
 mod faults;
+mod hosted;
+mod overflow;
 mod reasoning;
 mod rejected_parameters;
 mod requests;
+mod sdk_types;
 
 use std::borrow::Cow;
 
@@ -31,6 +35,19 @@ fn preset(server: &MockServer, name: &str, id: &str) -> ProviderModel {
     Provider::preset(name).unwrap().base_url(server.base_url()).build().unwrap().model(id)
 }
 
+fn polite_server() -> MockServer {
+    MockServer::from_fn(|_| Reply::text("Done."))
+}
+
+fn refusing(message: &'static str, objects: fn(&Value) -> bool) -> MockServer {
+    MockServer::from_fn(move |request| {
+        if objects(&request.body) {
+            return Reply::status(400, serde_json::json!({"error": {"message": message}}));
+        }
+        Reply::text("Hi.")
+    })
+}
+
 fn last_body(server: &MockServer) -> Value {
     server.requests().pop().unwrap().body
 }
@@ -52,6 +69,7 @@ async fn outcome(wire: Wire, reply: Reply) -> Result<ModelReply, ModelError> {
 }
 
 struct Conversation {
+    system: &'static str,
     messages: Vec<Message>,
     tools: Vec<ToolSpec>,
     may_call_tools: bool,
@@ -62,6 +80,7 @@ struct Conversation {
 impl Conversation {
     fn new() -> Self {
         Self {
+            system: "Be brief.",
             messages: vec![Message::User("Go.".into())],
             tools: vec![ToolSpec::new("read", "Reads a file.")],
             may_call_tools: true,
@@ -76,7 +95,7 @@ impl Conversation {
         let tools: Vec<_> = self.tools.iter().collect();
         let streamed = parking_lot::Mutex::new(String::new());
         let on_text = |text: &str| streamed.lock().push_str(text);
-        let mut request = ModelRequest::new("Be brief.", &messages);
+        let mut request = ModelRequest::new(self.system, &messages);
         (request.tools, request.may_call_tools) = (&tools, self.may_call_tools);
         (request.tier, request.thinking, request.on_text) = (self.tier, self.thinking, &on_text);
         let reply = model.complete(request).await?;

@@ -99,7 +99,7 @@ async fn levels_are_put_in_each_providers_words() {
             json!({"thinking": adaptive, "output_config": {"effort": "max"}}),
         ),
         ("openai/gpt-5.2", Off, json!({"reasoning": {"effort": "none"}})),
-        ("openai/gpt-5.2", Adaptive, json!({})),
+        ("openai/gpt-5.2", Adaptive, json!({"reasoning": {"summary": "auto"}})),
         ("openrouter/a/b", XHigh, json!({"reasoning": {"effort": "xhigh"}})),
         ("google/gemini-3-pro", Medium, json!({"reasoning_effort": "medium"})),
         ("deepseek/deepseek-flash", Off, json!({"thinking": {"type": "disabled"}})),

@@ -4,13 +4,6 @@ use serde_json::json;
 
 use crate::*;
 
-fn refusing(message: &'static str, objects: fn(&Value) -> bool) -> MockServer {
-    MockServer::from_fn(move |request| match objects(&request.body) {
-        true => Reply::status(400, json!({"error": {"message": message}})),
-        false => Reply::text("Hi."),
-    })
-}
-
 fn refusing_the_pair() -> MockServer {
     refusing("`temperature` and `top_p` cannot both be specified for this model", |body| {
         body.get("temperature").and(body.get("top_p")).is_some()

@@ -5,12 +5,8 @@ use subagent_protocol::{Assistant, Part, Stop, ToolCall, Usage};
 
 use crate::*;
 
-fn polite_server() -> MockServer {
-    MockServer::from_fn(|_| Reply::text("Done."))
-}
-
 /// A history from another model, with everything in it that a wire could refuse.
-fn awkward_history() -> Conversation {
+pub(crate) fn awkward_history() -> Conversation {
     let reply = |parts| Message::Assistant(Assistant::new("other/model", parts));
     let block = Part::ProviderBlock(json!({"type": "thinking", "reasoning_content": "theirs"}));
     let call = Part::ToolCall(ToolCall::new("c1", "read", r#"{"path": ""#));

@@ -30,6 +30,10 @@ pub(super) async fn serve(
     let mut reader = BufReader::new(reader);
     loop {
         let (_, mut request) = read_request(&mut reader).await?;
+        if let Some(description) = describe(&request.path, &shared) {
+            writer.write_all(&description).await?;
+            continue;
+        }
         let in_flight = script.enter();
         let wire = wire_of(&request.path);
         let checked = wire.map_or(Ok(()), |wire| check(wire, &mut request, &shared));
@@ -51,6 +55,16 @@ pub(super) async fn serve(
         drop(in_flight);
         writer.write_all(&ending).await?;
     }
+}
+
+/// The whole response, if `path` is a question about the server's models.
+fn describe(path: &str, shared: &Shared) -> Option<Vec<u8>> {
+    let no_headers = Reply::text("");
+    if let Some(body) = shared.descriptions.lock().get(path) {
+        return Some(whole(200, &body.to_string(), &no_headers));
+    }
+    let is_question = ["/models", "/props", "/api/show"].iter().any(|route| path.ends_with(route));
+    is_question.then(|| whole(404, "{}", &no_headers))
 }
 
 /// Any other path goes to the script unchecked, to be answered with [`Reply::status`].

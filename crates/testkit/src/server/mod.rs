@@ -5,6 +5,7 @@ mod events;
 mod parse;
 mod signing;
 
+use std::collections::HashMap;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
@@ -13,6 +14,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use parking_lot::Mutex;
+use serde_json::Value;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::oneshot;
 
@@ -34,7 +37,10 @@ enum Wire {
 ///
 /// It answers 400 to what real providers refuse, and lists that in [`rejections`](Self::rejections):
 /// unpaired tool calls, broken arguments, bad tool names, `tools: []`, `tool_choice` without tools,
-/// empty messages, and reasoning that was altered or signed for another model.
+/// a combinator at the root of a tool's schema, empty messages, and reasoning that was altered or signed for another model.
+///
+/// A client's questions about the server's models use up no reply and are not recorded. They get a 404 unless
+/// [`describing`](Self::describing) gave an answer.
 pub struct MockServer {
     address: SocketAddr,
     script: Arc<Script>,
@@ -46,6 +52,8 @@ pub struct MockServer {
 struct Shared {
     demands_reasoning: AtomicBool,
     connections: AtomicUsize,
+    /// What the server says of itself, by path.
+    descriptions: Mutex<HashMap<String, Value>>,
 }
 
 impl MockServer {
@@ -98,6 +106,13 @@ impl MockServer {
     #[must_use]
     pub fn demanding_reasoning(self) -> Self {
         self.shared.demands_reasoning.store(true, SeqCst);
+        self
+    }
+
+    /// Answers every request for `path`, such as `/v1/models`, with `body`, apart from the script.
+    #[must_use]
+    pub fn describing(self, path: impl Into<String>, body: Value) -> Self {
+        self.shared.descriptions.lock().insert(path.into(), body);
         self
     }
 

@@ -43,6 +43,7 @@ pub(super) fn fill(wire: Wire, request: &mut Request) -> Result<(), String> {
     (request.system, request.messages) = (transcript.system, transcript.messages);
 
     request.tools.iter().try_for_each(|name| check_name(name))?;
+    items(&body["tools"]).iter().try_for_each(check_schema)?;
     let has_tool_keys = body.get("tools").or(body.get("tool_choice")).is_some();
     let faults = [
         (body["stream"] != true, "this server only streams"),
@@ -57,6 +58,15 @@ fn check_name(name: &str) -> Result<(), String> {
     let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
     let fits = is_plain && (1..=64).contains(&name.len());
     fits.then_some(()).ok_or_else(|| format!("{name:?} does not match [a-zA-Z0-9_-]{{1,64}}"))
+}
+
+fn check_schema(tool: &Value) -> Result<(), String> {
+    let tool = tool.get("function").unwrap_or(tool);
+    let schema = tool.get("input_schema").unwrap_or(&tool["parameters"]);
+    match ["oneOf", "anyOf", "allOf"].into_iter().find(|key| schema.get(key).is_some()) {
+        Some(key) => Err(format!("invalid schema for {}: {key} at the top level", tool["name"])),
+        None => Ok(()),
+    }
 }
 
 struct Transcript<'a> {
@@ -167,6 +177,7 @@ mod tests {
         assert_eq!(check("tools", json!([{"function": {"name": "a_b"}}])), Ok(()));
         for (key, value) in [
             ("tools", json!([{"function": {"name": "a.b"}}])),
+            ("tools", json!([{"function": {"name": "a", "parameters": {"oneOf": []}}}])),
             ("tools", json!([])),
             ("tool_choice", json!("none")),
             ("messages", json!([{"role": "assistant", "content": ""}])),

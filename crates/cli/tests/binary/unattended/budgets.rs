@@ -173,3 +173,19 @@ fn a_turn_s_total_includes_what_its_children_spend_after_it_has_ended() {
     let on_the_page = &gateway.get(&format!("{path}/tree"))["runs"][0];
     assert_eq!(tokens(&on_the_page["tree_usage"]), 3 * TOKENS_A_CALL);
 }
+
+#[test]
+fn a_preset_keeps_a_dollar_budget_with_no_prices_in_the_config() {
+    let mut usage = subagent_protocol::Usage::new(100_000, 2000);
+    usage.cache_read_tokens = 80_000;
+    usage.cache_write_tokens = 10_000;
+    let world = World::new(move |_| Reply::text("Done.").usage(usage));
+    world.configure(|config| {
+        config["models"]["providers"]["anthropic"] =
+            json!({"baseUrl": world.server.base_url(), "apiKey": "key-of-the-test"});
+    });
+    let result =
+        world.json(&["run", "--model", "anthropic/claude-sonnet-5", "--max-cost-usd", "1", "g"]);
+    // 10,000 tokens at $2 a million, 80,000 at $0.20, 10,000 at $2.50 and 2,000 at $10.
+    assert!((result["usage"]["cost_usd"].as_f64().unwrap() - 0.081).abs() < 1e-9, "{result}");
+}
