@@ -10,7 +10,10 @@ use subagent_protocol::{BoxFuture, RunResult, Task};
 use crate::run::{Reader, read_text, read_typed};
 use crate::{Result, Run, Subagent};
 
-const DEFAULT_INSTRUCTIONS: &str = "You are a capable assistant who works alone on one task.";
+const ROLE: &str = "You are a capable assistant who works alone on one task.";
+/// A small model leaves its tools unused unless its role speaks of them.
+const ROLE_WITH_TOOLS: &str = "You are a capable assistant. \
+If one of your tools can help with the goal, call it first. Then answer from its result.";
 
 /// A goal that has not started yet. Awaiting it gives the answer, a `T`, and is an error unless the run succeeded.
 ///
@@ -128,8 +131,9 @@ impl<T: 'static> IntoFuture for Ask<T> {
 /// Completes a task that names no profile: it gets a general role, and no tool that it does not name.
 pub(crate) fn with_defaults(mut task: Task) -> Task {
     if task.profile.is_none() {
-        task.instructions.get_or_insert_with(|| DEFAULT_INSTRUCTIONS.to_owned());
-        task.allowed_tools.get_or_insert_default();
+        let tools = task.allowed_tools.get_or_insert_default();
+        let role = if tools.is_empty() { ROLE } else { ROLE_WITH_TOOLS };
+        task.instructions.get_or_insert_with(|| role.to_owned());
     }
     task
 }
