@@ -224,7 +224,7 @@ fn url_from_variable(provider: &str, entry: &Entry) -> Option<String> {
         _ => return None,
     };
     let url = entry.reader.environment.get(variable)?;
-    entry.reader.hold_url_secrets(&url);
+    entry.reader.hold_url_secrets(&entry.key, &url);
     Some(url.trim().to_owned())
 }
 
