@@ -71,6 +71,7 @@ impl Planner {
         if task.worktree || profile.is_some_and(|profile| profile.isolation.is_some()) {
             self.move_into_worktree(&mut permissions, &session.id).await?;
         }
+        permissions.readable_folders = inputs.skill_folders_outside(&permissions.workspace).await;
         session.needs = requirements_hash(&[
             &agent.id,
             &permissions.workspace.to_string_lossy(),

@@ -26,6 +26,7 @@ impl Planner {
         Permissions {
             grant,
             workspace,
+            readable_folders: Vec::new(),
             sandboxed: agent.sandbox != SandboxMode::Off,
             requires_sandbox: spawn.require_sandbox
                 || inherited.is_some_and(|inherited| inherited.requires_sandbox),

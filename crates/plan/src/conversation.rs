@@ -117,6 +117,7 @@ impl Planner {
         let permissions = Permissions {
             grant,
             workspace: agent.workspace.as_path().into(),
+            readable_folders: Vec::new(),
             sandboxed: agent.sandbox == SandboxMode::All,
             requires_sandbox: false,
             attended: self.attended || conversation.asks_on_route,

@@ -1,6 +1,6 @@
 //! What a session may do.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -22,6 +22,9 @@ pub struct Permissions {
     pub grant: Grant,
     /// The folder that its tools are confined to.
     pub workspace: Arc<Path>,
+    /// The folders outside the workspace that it may read too, which are those of its skills.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub readable_folders: Vec<PathBuf>,
     /// Whether its commands run in a sandbox.
     pub sandboxed: bool,
     /// Whether only a worker whose sandbox works may take it.
@@ -58,6 +61,7 @@ impl Default for Permissions {
         Self {
             grant: Grant::default(),
             workspace: Path::new("").into(),
+            readable_folders: Vec::new(),
             sandboxed: true,
             requires_sandbox: false,
             attended: false,

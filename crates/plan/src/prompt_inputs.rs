@@ -1,5 +1,7 @@
 //! Gathering what a child is told: its profile, skills and workspace files.
 
+use std::path::{Path, PathBuf};
+
 use serde_json::Value;
 use subagent_profile::{EPHEMERAL, Library, Profile, Skill, SkillError};
 use subagent_prompt::{ChildPrompt, IDENTITY_FILES, WORKSPACE_FILES};
@@ -58,6 +60,22 @@ impl PromptInputs {
         Ok(inputs)
     }
 
+    /// The folders of the skills that `workspace` lacks: the user's own, and in a worktree those not committed.
+    pub(crate) async fn skill_folders_outside(&self, workspace: &Path) -> Vec<PathBuf> {
+        let mut outside = Vec::new();
+        for skill in &self.skills {
+            let is_inside = match &skill.path {
+                Some(file) => exists(workspace.join(file)).await,
+                None => false,
+            };
+            // A path that is not Unicode can be neither stored nor told to a model.
+            if !is_inside && let Some(folder) = skill.folder.as_deref().and_then(Path::to_str) {
+                outside.push(folder.into());
+            }
+        }
+        outside
+    }
+
     pub(crate) fn output_schema<'a>(&'a self, task: &'a Task) -> Option<&'a Value> {
         let of_profile = self.profile.as_ref().and_then(|profile| profile.output_schema.as_ref());
         task.output_schema.as_ref().or(of_profile)
@@ -79,6 +97,9 @@ impl PromptInputs {
         }
         for skill in &self.skills {
             prompt = prompt.skill(&skill.name, &skill.body);
+            if let Some(folder) = folder_to_name(skill, permissions) {
+                prompt = prompt.skill_folder(&skill.name, folder);
+            }
         }
         if self.includes.contains(&Include::Identity) {
             prompt = prompt.identity(self.files.iter());
@@ -109,6 +130,19 @@ impl PromptInputs {
 
 fn local_time() -> String {
     jiff::Zoned::now().strftime("%A %Y-%m-%d %H:%M %:z (%Q)").to_string()
+}
+
+/// A skill's folder as a child with these permissions must spell it.
+fn folder_to_name<'a>(skill: &'a Skill, permissions: &Permissions) -> Option<&'a str> {
+    let folder = skill.folder.as_ref()?;
+    if permissions.readable_folders.contains(folder) {
+        return folder.to_str();
+    }
+    Path::new(skill.path.as_ref()?).parent()?.to_str()
+}
+
+async fn exists(path: PathBuf) -> bool {
+    run_blocking(move || path.exists()).await
 }
 
 /// Reads each skill once, however often it is named.

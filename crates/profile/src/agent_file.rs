@@ -31,7 +31,9 @@ pub(crate) fn profile(
         return Err("a remote agent has no role to import".into());
     }
     fields.check_strays(|_| true)?;
-    let (allowed_tools, denied_tools) = tool_rules::read(fields, warnings)?;
+    let is_copilot =
+        [".agent", ".chatmode"].iter().any(|end| file_stem.to_lowercase().ends_with(end));
+    let (allowed_tools, denied_tools) = tool_rules::read(fields, is_copilot, warnings)?;
     for field in &fields.0 {
         match field.key {
             Some(Key::Unenforced) => warnings.push(format!("`{}` is not enforced", field.name)),
@@ -47,6 +49,14 @@ pub(crate) fn profile(
     let body = Some(body.to_owned()).filter(|body| !body.is_empty());
     let names = |key| fields.get(key).map_or(Ok(Vec::new()), |field| field.names(is_comma));
     let includes = names(Key::Includes)?.into_iter().map(|name| name.parse());
+    let skills = match fields.get(Key::Skills) {
+        // Codex's table says which skills the agent can discover. It loads none.
+        Some(field) if field.value.get("config").is_some() => {
+            warnings.push("`skills.config` is ignored: a child has only the skills that its profile or call names".into());
+            Vec::new()
+        }
+        _ => names(Key::Skills)?,
+    };
     let mut settings = Settings { fields, warnings };
     let profile = Profile {
         title: fields
@@ -57,7 +67,7 @@ pub(crate) fn profile(
         summary,
         allowed_tools,
         denied_tools,
-        skills: names(Key::Skills)?,
+        skills,
         prompt_includes: includes.collect::<Result<_, _>>().map_err(|error| format!("{error}"))?,
         temperature_tier: settings
             .get(Key::Tier, str::parse)

@@ -58,6 +58,7 @@ impl Skill {
             summary: "Answer a question from sources, and list what stays open.".into(),
             body: RESEARCH_STEPS.into(),
             path: None,
+            folder: None,
             denied_tools: Vec::new(),
         }]
     }

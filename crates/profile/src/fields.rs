@@ -32,6 +32,8 @@ pub(crate) enum Key {
     Sandbox,
     ReadOnly,
     WebSearch,
+    /// The agents that a Copilot agent may delegate to.
+    Subagents,
     /// A limit that the other product enforces and we do not.
     Unenforced,
     /// Has no bearing on a run.
@@ -64,6 +66,7 @@ const SPELLINGS: &[(Key, &[&str])] = &[
     (Key::Sandbox, &["sandboxmode"]),
     (Key::ReadOnly, &["readonly"]),
     (Key::WebSearch, &["websearch"]),
+    (Key::Subagents, &["agents"]),
     (
         Key::Unenforced,
         &["hooks", "mcpservers", "timeoutmins", "approvalpolicy", "sandboxworkspacewrite"],
@@ -85,7 +88,8 @@ impl Key {
         if let Some(key) = Self::of(name) {
             return key.restricts().then_some(key);
         }
-        let name = squash(name);
+        // Curly quotes or Markdown around a key must not hide it.
+        let name = squash(name.trim_matches(|c: char| !c.is_alphanumeric()));
         let is_near = |known: &&str| {
             let slips = if known.len() > 8 { 2 } else { 1 };
             known.len().abs_diff(name.len()) <= slips && strsim::osa_distance(known, &name) <= slips

@@ -127,7 +127,7 @@ fn starts_with_tool_list(line: &str) -> bool {
 /// Splits `key: value`, also as people mistype it.
 pub(crate) fn label(line: &str) -> Option<(&str, &str)> {
     let (name, value) = line.split_once([':', '：', '='])?;
-    let name = name.trim().trim_matches(['"', '\'']);
+    let name = name.trim().trim_matches(['"', '\'', '“', '”', '‘', '’', '`', '*']);
     let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | ' '));
     let is_key = !name.contains(' ') || Key::of(name).is_some();
     (is_word && is_key && !squash(name).is_empty() && !name.starts_with('-'))

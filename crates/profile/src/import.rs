@@ -11,6 +11,7 @@ use subagent_workspace::{Guard, Kind, Workspace};
 use crate::fields::{Fields, Key};
 use crate::profile::MAX_SLUG;
 use crate::skill::{SKILL_FILE, skill_file};
+use crate::skill_files::SkillFiles;
 use crate::{MAX_BYTES, Profile, Skill, agent_file, export, front_matter, tool_rules};
 
 const MAX_FOLDER_DEPTH: usize = 32;
@@ -156,6 +157,7 @@ impl Importer {
                 if let Imported::Skipped(reason) = &report.outcome {
                     report.outcome = Imported::Failed(reason.clone());
                 }
+                report.keep_skill_files(folder, true);
             }
             return Ok(reports);
         }
@@ -189,7 +191,11 @@ impl Importer {
         // The other files of a skill are its references, not agents.
         if let Some(name) = skill_file(&entries) {
             let path = folder.join(name);
-            return reports.extend(self.read_file(workspace, &path, &shown_root.join(&path)));
+            for mut report in self.read_file(workspace, &path, &shown_root.join(&path)) {
+                report.keep_skill_files(&workspace.root().join(folder), false);
+                reports.push(report);
+            }
+            return;
         }
         for entry in entries {
             let path = folder.join(&entry.name);
@@ -223,6 +229,29 @@ impl Importer {
 impl Report {
     pub(crate) fn new(path: &Path, outcome: Imported) -> Self {
         Self { path: path.into(), outcome, warnings: Vec::new() }
+    }
+
+    /// Gives a skill its folder, and warns of what will not be copied from there.
+    fn keep_skill_files(&mut self, folder: &Path, only_file_was_named: bool) {
+        let Imported::Skill(skill) = &mut self.outcome else { return };
+        // A lone `SKILL.md` may lie among downloads, which are not its files.
+        let is_own_folder =
+            folder.file_name().is_some_and(|name| name.eq_ignore_ascii_case(&skill.name));
+        if only_file_was_named && !is_own_folder {
+            if folder.read_dir().is_ok_and(|mut entries| entries.nth(1).is_some()) {
+                self.warnings.push(
+                    "the files beside it are not imported; name its folder to keep them".into(),
+                );
+            }
+            return;
+        }
+        match SkillFiles::list(&Guard::default(), folder) {
+            Ok(files) => {
+                skill.folder = Some(folder.to_owned());
+                self.warnings.extend(files.left_out);
+            }
+            Err(error) => self.warnings.push(format!("its other files are not imported: {error}")),
+        }
     }
 }
 

@@ -11,6 +11,7 @@ mod library;
 mod patch;
 mod profile;
 mod skill;
+mod skill_files;
 mod tool_names;
 mod tool_rules;
 

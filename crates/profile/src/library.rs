@@ -7,6 +7,7 @@ use crate::diagnostic::{nearest, quoted};
 use crate::front_matter::normalise;
 use crate::profile::slugify;
 use crate::skill::{SKILL_FILE, skill_file};
+use crate::skill_files::SkillFiles;
 use crate::{Diagnostic, Imported, Importer, MAX_BYTES, Profile, Report, Skill};
 
 /// Earlier folders win.
@@ -119,18 +120,25 @@ impl Library {
     }
 
     /// Saves a skill as the user's own, in place of one of that name, and returns the file's path.
+    ///
+    /// The other files of its [folder](Skill::folder) are copied too.
     pub fn install_skill(&self, skill: &Skill) -> Result<PathBuf, Diagnostic> {
         let home = self
             .guard
             .home()
             .ok_or_else(|| Diagnostic::new(&skill.name, "there is no home folder"))?;
         let shelf = home.join(HOME_SKILLS);
-        let file = Path::new(&folder_for(&skill.name)).join(SKILL_FILE);
+        let folder = PathBuf::from(folder_for(&skill.name));
+        let file = folder.join(SKILL_FILE);
+        let path = shelf.join(&file);
         std::fs::create_dir_all(&shelf).map_err(|error| Diagnostic::new(&shelf, error))?;
-        let saved =
-            self.guard.open(&shelf).and_then(|shelf| shelf.write(&file, skill.export().as_bytes()));
-        let path = shelf.join(file);
-        saved.map_err(|error| Diagnostic::new(&path, error.problem))?;
+        let unwritable = |error: AccessError| Diagnostic::new(&path, error.problem);
+        let shelf = self.guard.open(&shelf).map_err(unwritable)?;
+        // The skill comes last, so that a new one is never found without its files.
+        if let Some(source) = &skill.folder {
+            SkillFiles::list(&self.guard, source)?.copy(&shelf, &folder)?;
+        }
+        shelf.write(&file, skill.export().as_bytes()).map_err(unwritable)?;
         Ok(path)
     }
 
@@ -265,7 +273,11 @@ impl Library {
         let diagnostic = |cause| Diagnostic::new(root.join(&file), cause);
         notes.extend(warnings.into_iter().map(diagnostic));
         let path = file.to_str().filter(|_| !folder.in_home).map(str::to_owned);
-        skill.map(|skill| Some(Skill { path, ..skill })).map_err(diagnostic)
+        let mut real_folder = workspace.root().to_owned();
+        real_folder.extend(&workspace.resolve(inside).map_err(unreadable)?);
+        skill
+            .map(|skill| Some(Skill { path, folder: Some(real_folder), ..skill }))
+            .map_err(diagnostic)
     }
 }
 

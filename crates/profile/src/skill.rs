@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 use subagent_workspace::{Entry, Kind};
 
@@ -7,7 +9,7 @@ use crate::{front_matter, tool_rules};
 pub(crate) const SKILL_FILE: &str = "SKILL.md";
 
 /// Instructions that go before a child's role. A skill can take tools away, and never adds one.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Skill {
     /// The name that profiles and calls use, in lower case.
@@ -21,6 +23,21 @@ pub struct Skill {
     /// Its file, relative to the workspace, if it is there.
     #[serde(skip)]
     pub path: Option<String>,
+    /// The absolute path of the folder that it was read from, where its other files are. Comparisons ignore it.
+    #[serde(skip)]
+    pub folder: Option<PathBuf>,
+}
+
+/// A skill that was imported equals its installed copy.
+impl PartialEq for Skill {
+    fn eq(&self, other: &Self) -> bool {
+        let Self { name, summary, body, denied_tools, path, folder: _ } = self;
+        *name == other.name
+            && *summary == other.summary
+            && *body == other.body
+            && *denied_tools == other.denied_tools
+            && *path == other.path
+    }
 }
 
 impl Skill {
@@ -53,6 +70,7 @@ impl Skill {
             summary: fields.text(Key::Summary).unwrap_or_default(),
             body: body.to_owned(),
             path: None,
+            folder: None,
             denied_tools: tool_rules::deny_list(&fields, warnings)?,
         })
     }

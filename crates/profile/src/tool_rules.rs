@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use crate::diagnostic::quoted;
-use crate::fields::{Field, Fields, Key, is_comma_or_space, scalar, squash};
+use crate::fields::{Field, Fields, Key, is_comma, is_comma_or_space, scalar, squash};
 use crate::tool_names;
 
 const READ_ONLY: &[&str] = &["read", "glob", "grep"];
@@ -14,6 +14,7 @@ const CHANGING: &[&str] = &["write", "edit", "exec"];
 /// The allow list and the deny list of an agent file.
 pub(crate) fn read(
     fields: &Fields,
+    is_copilot: bool,
     warnings: &mut Vec<String>,
 ) -> Result<(Vec<String>, Vec<String>), String> {
     let mut denied = deny_list(fields, warnings)?;
@@ -21,7 +22,7 @@ pub(crate) fn read(
     let mut listed = None;
     match fields.get(Key::Allow) {
         Some(field) if field.value.is_object() => map_rules(field, &mut rules)?,
-        Some(field) => listed = Some(allow_list(field, warnings)?),
+        Some(field) => listed = Some(allow_list(field, is_copilot, warnings)?),
         None => {}
     }
     let mut limits: Vec<Vec<String>> = listed.into_iter().collect();
@@ -36,7 +37,7 @@ pub(crate) fn read(
     if switch(fields, Key::Sandbox, &read_only)? {
         limits.push(owned(READ_ONLY));
     }
-    let modes = ["default", "acceptedits", "auto", "dontask", "bypasspermissions"];
+    let modes = ["default", "manual", "acceptedits", "auto", "dontask", "bypasspermissions"];
     let modes: Vec<_> =
         modes.map(|mode| (mode, false)).into_iter().chain([("plan", true)]).collect();
     let plans = switch(fields, Key::PermissionMode, &modes)?;
@@ -54,6 +55,13 @@ pub(crate) fn read(
     {
         denied.push("web_search".into());
     }
+    if let Some(field) = fields.get(Key::Subagents)
+        && !field.names(is_comma)?.contains(&"*".to_owned())
+    {
+        warnings
+            .push("`agents` cannot limit delegation to some agents, so all of it is denied".into());
+        denied.extend(owned(tool_names::DELEGATION));
+    }
     let allowed = limits.into_iter().reduce(intersect).unwrap_or_else(|| owned(&["*"]));
     Ok((distinct(allowed), distinct(denied)))
 }
@@ -67,8 +75,18 @@ pub(crate) fn deny_list(
     for field in fields.all(Key::Deny) {
         for entry in field.names(is_comma_or_space)? {
             let (name, is_scoped) = unscoped(&entry);
-            if name.is_empty() || name.contains(['[', ']', '{', '}', ')']) {
-                return Err(format!("{} in `{}` is not a tool name", quoted(&entry), field.name));
+            // Only our own key can mean a plain word as the name of a tool that the host has added.
+            let is_own_key = squash(&field.name) == "deniedtools";
+            let is_unknown = !tool_names::is_known(name) && !tool_names::may_be_ours(name);
+            let has_tail = entry.contains('(') && !entry.ends_with(')');
+            if has_tail || tool_names::is_garbled(name) || (is_unknown && !is_own_key) {
+                return Err(not_understood(&entry, field));
+            }
+            if is_unknown {
+                let entry = quoted(&entry);
+                warnings.push(format!(
+                    "{entry} is no built-in tool, so it denies only a tool of that very name"
+                ));
             }
             let mut names = tool_names::denied(name);
             if is_scoped {
@@ -83,7 +101,19 @@ pub(crate) fn deny_list(
     Ok(distinct(denied))
 }
 
-fn allow_list(field: &Field, warnings: &mut Vec<String>) -> Result<Vec<String>, String> {
+fn not_understood(entry: &str, field: &Field) -> String {
+    format!(
+        "{} in `{}` is not a tool name, so what it restricts would be allowed; write plain names, as in [Write, Bash]",
+        quoted(entry),
+        field.name
+    )
+}
+
+fn allow_list(
+    field: &Field,
+    is_copilot: bool,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<String>, String> {
     if field.value.is_null() {
         warnings
             .push(format!("`{}` is blank, so there are no tools; write \"*\" for all", field.name));
@@ -91,7 +121,9 @@ fn allow_list(field: &Field, warnings: &mut Vec<String>) -> Result<Vec<String>, 
     let mut allowed = Vec::new();
     for entry in field.names(is_comma_or_space)? {
         let (name, is_scoped) = unscoped(&entry);
-        let names = tool_names::allowed(name);
+        // Copilot's `edit` is a set, which also creates files.
+        let is_edit_set = is_copilot && name.eq_ignore_ascii_case("edit");
+        let names = tool_names::allowed(if is_edit_set { "edit/*" } else { name });
         if is_scoped {
             warnings
                 .push(format!("{} is dropped: a tool cannot be allowed in part", quoted(&entry)));
@@ -144,6 +176,9 @@ fn map_rules(field: &Field, rules: &mut Vec<Rule>) -> Result<(), String> {
                 return Err(format!("`{name}`: {tool} must be true, false, allow, ask or deny"));
             }
         };
+        if effect != Effect::Allow && tool_names::is_garbled(tool.trim()) {
+            return Err(not_understood(tool, field));
+        }
         rules.push(Rule { tool: tool.trim().to_owned(), is_scoped: resource != "*", effect });
         Ok(())
     };

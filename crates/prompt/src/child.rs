@@ -29,6 +29,7 @@ pub struct ChildPrompt<'a> {
     goal: &'a str,
     context: &'a str,
     skills: Vec<(&'a str, &'a str)>,
+    skill_folders: Vec<(&'a str, &'a str)>,
     identity: Files<'a>,
     world: Option<[&'a str; 3]>,
     time: Option<&'a str>,
@@ -53,6 +54,12 @@ impl<'a> ChildPrompt<'a> {
         if self.skills.iter().all(|(added, _)| *added != name) {
             self.skills.push((name, body));
         }
+        self
+    }
+
+    /// Names the folder of the skill `name`, which the paths in its text are relative to.
+    pub fn skill_folder(mut self, name: &'a str, folder: &'a str) -> Self {
+        self.skill_folders.push((name, folder));
         self
     }
 
@@ -110,7 +117,14 @@ impl<'a> ChildPrompt<'a> {
     fn skills_body(&self) -> String {
         let mut body = String::new();
         for (name, text) in &self.skills {
-            push_paragraph(&mut body, &format!("## {}\n{}", one_line(name), tidy(text)));
+            let mut heading = format!("## {}", one_line(name));
+            if let Some((_, folder)) = self.skill_folders.iter().find(|(skill, _)| skill == name) {
+                let folder = folder.replace(char::is_control, " ");
+                heading += &format!(
+                    "\nThis skill's own files are in {folder}/. Put that before their paths."
+                );
+            }
+            push_paragraph(&mut body, &format!("{heading}\n{}", tidy(text)));
         }
         body
     }

@@ -1,4 +1,4 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -120,6 +120,8 @@ pub struct ToolContext {
     pub idempotency_key: String,
     /// The folder that the caller is confined to.
     pub workspace: Arc<Path>,
+    /// The real paths of other folders that the caller may read, and never change: those of its skills.
+    pub readable_folders: Vec<PathBuf>,
     /// Whether commands must run in a sandbox.
     pub sandboxed: bool,
     /// Whether commands must leave the workspace as it is.
@@ -143,6 +145,7 @@ impl ToolContext {
             session_key: SessionKey::default(),
             idempotency_key: String::new(),
             workspace: workspace.as_ref().into(),
+            readable_folders: Vec::new(),
             sandboxed: true,
             read_only: false,
             output_limit: Self::MAX_OUTPUT,

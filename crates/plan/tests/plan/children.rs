@@ -149,6 +149,8 @@ async fn the_requester_the_profile_the_call_and_a_skill_each_take_tools_away() {
 
     assert_eq!(child.tools(), ["read"]);
     assert!(child.permissions.grant.read_only());
+    assert!(child.prompt().contains("own files are in skills/careful/."));
+    assert!(child.permissions.readable_folders.is_empty());
     assert_eq!(child.prompt().matches("Measure twice.").count(), 1);
     assert!(child.prompt().contains("You review code.") && !child.prompt().contains("Unused."));
     assert_eq!(

@@ -31,6 +31,28 @@ fn each_form_gives_the_tools_that_it_means() {
         ),
         ("disallowedTools: Bash(rm:*), Write, mcp__a", "*", "exec write mcp__a__*"),
         ("disallowedTools: Read(./secrets/**)", "*", "read grep"),
+        ("tools: ['codebase', 'edit/editFiles']", "read glob grep edit", ""),
+        ("tools: [execute, 'read/*', web]", "exec process read web_fetch web_search", ""),
+        ("tools: ['github/*', db/run_query]", "mcp__github__* mcp__db__run_query", ""),
+        ("tools: [read/problems, 'vscode/*', execute/runTests]", "", ""),
+        (
+            "tools: [agent]\nagents: []",
+            "sessions_spawn sessions_yield subagents",
+            "sessions_spawn sessions_yield subagents",
+        ),
+        (
+            "disallowedTools: execute/runInTerminal, github/*, ExitPlanMode",
+            "*",
+            "exec mcp__github__*",
+        ),
+        ("disallowedTools: Bash*", "*", "bash* exec process"),
+        (
+            "denied_tools: [stock, '@web', group:fs, memory_get]",
+            "*",
+            "stock @web group:fs memory_get",
+        ),
+        ("description: Use when: x\n“tools”: Read", "read", ""),
+        ("permissionMode: manual", "*", ""),
         ("permissionMode: plan", "*", "write edit exec"),
         ("tools:\n  write: false\n  read: true", "*", "write"),
         ("tools:\n  read: true\n  '*': false", "read", ""),
@@ -64,6 +86,22 @@ fn a_restriction_that_cannot_be_read_fails_the_file() {
         ("tools: Read\ntools: Bash", "repeats"),
         ("disallowedTools: Bash(rm, Write", "not closed"),
         ("disallowedTools: {Bash: true}", "list of names"),
+        ("disallowedTools: Write, Bash.", "\"Bash.\" in `disallowedTools`"),
+        ("disallowedTools: “Write”, “Bash”", "not a tool name"),
+        ("denied_tools: [‘exec’]", "not a tool name"),
+        ("denied_tools: [exce]", "not a tool name"),
+        ("disallowedTools: Write/Bash", "not a tool name"),
+        ("disallowedTools: Write|Bash", "not a tool name"),
+        ("disallowedTools: Bash:rm", "not a tool name"),
+        ("disallowedTools: Bash(rm)Write", "not a tool name"),
+        ("disallowedTools: Ba\u{200b}sh", "not a tool name"),
+        ("disallowedTools: mcp__github.", "not a tool name"),
+        ("disallowedTools: run_shell_comand", "not a tool name"),
+        ("disallowedTools: anything that writes", "not a tool name"),
+        ("disallowedTools: 写入", "not a tool name"),
+        ("permission:\n  bsah: deny", "not a tool name"),
+        ("tools:\n  “bash”: false", "not a tool name"),
+        ("“tools”: Read", "looks like a tool restriction"),
         ("tools:\n  bash: flase", "bash"),
         ("permission:\n  bash: [", "`permission`"),
         ("permissionMode: paln", "paln"),
@@ -144,6 +182,21 @@ fn codex_sandbox_modes_decide_the_tools() {
     assert!(
         matches!(codex("read-only").outcome, Imported::Failed(cause) if cause.starts_with("line 2"))
     );
+}
+
+#[test]
+fn codexs_table_of_skills_loads_with_a_warning() {
+    let text = "developer_instructions = 'Help.'\n[[skills.config]]\npath = '/a/SKILL.md'\nenabled = false";
+    let report = parse("a.toml", text);
+    assert!(profile(&report).skills.is_empty());
+    assert!(report.warnings[0].starts_with("`skills.config` is ignored"));
+}
+
+#[test]
+fn only_in_copilots_files_does_edit_create_files() {
+    let text = "---\ntools: [edit]\n---\nHelp.";
+    assert_eq!(profile(&parse("a.agent.md", text)).allowed_tools, ["write", "edit"]);
+    assert_eq!(profile(&parse("a.md", text)).allowed_tools, ["edit"]);
 }
 
 #[test]

@@ -69,6 +69,43 @@ fn an_installed_skill_reads_back_the_same() {
     assert_eq!(library.skill("research"), Ok(skill));
 }
 
+#[cfg(unix)]
+#[test]
+fn an_imported_skill_keeps_its_files_and_names_those_that_it_cannot() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    use subagent_profile::{Imported, Importer};
+
+    let source = crate::folder(&[
+        ("pdf/SKILL.md", "---\nname: forms\n---\nRun scripts/fill.sh."),
+        ("pdf/scripts/fill.sh", "echo\r\n\0"),
+        ("pdf/.env", "KEY=1"),
+        ("private.txt", "Not the skill's."),
+    ]);
+    let pdf = source.path().join("pdf");
+    std::fs::set_permissions(pdf.join("scripts/fill.sh"), PermissionsExt::from_mode(0o755))
+        .unwrap();
+    symlink("../private.txt", pdf.join("link")).unwrap();
+    let (_root, library) = library(&[]);
+    let install = |path: &std::path::Path| {
+        let report = Importer::default().import([path]).remove(0);
+        let Imported::Skill(skill) = &report.outcome else { panic!("{report:?}") };
+        library.install_skill(skill).unwrap();
+        (library.skill("forms").unwrap().folder.unwrap(), report.warnings)
+    };
+
+    let (folder, warnings) = install(&pdf.join("SKILL.md"));
+    assert!(warnings[0].contains("name its folder") && !folder.join("scripts").exists());
+
+    let (folder, warnings) = install(source.path());
+    let script = folder.join("scripts/fill.sh");
+    assert_eq!(std::fs::read(&script).unwrap(), b"echo\r\n\0");
+    assert_eq!(script.metadata().unwrap().permissions().mode() & 0o111, 0o111);
+    assert!(
+        warnings[0].starts_with(".env is not imported") && warnings[1].starts_with("link is not")
+    );
+    assert_eq!(folder.read_dir().unwrap().count(), 2);
+}
+
 #[test]
 fn skills_with_like_names_do_not_replace_each_other() {
     let (_root, library) = library(&[]);

@@ -216,6 +216,7 @@ impl Driver {
         context.session_key = run.session().key.clone();
         context.idempotency_key = self.idempotency_key(call);
         context.host_value = permissions.host_value.clone();
+        context.readable_folders.clone_from(&permissions.readable_folders);
         context.sandboxed = permissions.sandboxed;
         context.read_only = permissions.grant.read_only();
         context.output_limit = output_limit;

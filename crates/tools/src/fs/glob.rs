@@ -45,7 +45,7 @@ pub(super) fn run(call: &Call, arguments: GlobArguments) -> Result<String, ToolE
     let mut page = Page::new(position(arguments.offset), call.output_limit);
     walk::files(call, &start, depth, |found| match found {
         Ok(file) if file.strip_prefix(&start).is_ok_and(|below| glob.is_match(below)) => {
-            page.push(|| file.display().to_string())
+            page.push(|| call.shown_root.join(file).display().to_string())
         }
         Ok(_) => ControlFlow::Continue(()),
         Err(error) => page.push(|| format!("[Not searched: {error}]")),

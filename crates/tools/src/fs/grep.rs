@@ -76,8 +76,10 @@ struct Search<'a> {
 impl Search<'_> {
     fn file(&mut self, path: &Path) -> Result<ControlFlow<()>, ToolError> {
         let file = self.call.open(path).map_err(ToolError::new)?;
+        let shown = self.call.shown_root.join(path);
         let sink = sinks::Bytes(|number, line| {
-            let result = || format!("{}:{number}:{}", path.display(), excerpt(&self.matcher, line));
+            let result =
+                || format!("{}:{number}:{}", shown.display(), excerpt(&self.matcher, line));
             Ok(self.page.push(result).is_continue())
         });
         let searched = self.searcher.search_reader(&self.matcher, file, sink);

@@ -5,10 +5,12 @@ mod glob;
 mod grep;
 mod page;
 mod read;
+mod root;
 mod suggest;
 mod walk;
 
 use std::io::{self, Read};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -56,11 +58,13 @@ impl<A: DeserializeOwned + JsonSchema + 'static> Tool for FileTool<A> {
         arguments: Value,
     ) -> BoxFuture<'_, Result<String, ToolError>> {
         let (action, guard) = (self.action, self.guard.clone());
+        let other_folder = root::readable_folder(&self.spec, &context, &arguments);
         let work = move || {
+            let other_folder = other_folder?;
             let call = Call {
-                workspace: guard.open(&context.workspace).map_err(|error| {
-                    ToolError::new(format_args!("cannot open the workspace {error}"))
-                })?,
+                workspace: root::open(&guard, &context, other_folder.as_deref())?,
+                shown_root: other_folder.unwrap_or_default(),
+                readable_folders: context.readable_folders,
                 output_limit: context.output_limit,
                 cancellation: context.cancellation,
             };
@@ -89,6 +93,9 @@ impl<A: DeserializeOwned + JsonSchema + 'static> Tool for FileTool<A> {
 /// What one call works with, on its blocking thread.
 struct Call {
     workspace: Workspace,
+    /// What goes before the paths in a result. It is empty, unless the call is about a skill's folder.
+    shown_root: PathBuf,
+    readable_folders: Vec<PathBuf>,
     output_limit: usize,
     cancellation: Cancellation,
 }
@@ -99,17 +106,32 @@ impl Call {
     }
 
     /// Opens a file whose reads fail once the call is given up.
-    fn open(&self, path: impl AsRef<std::path::Path>) -> Result<impl Read, AccessError> {
+    fn open(&self, path: impl AsRef<Path>) -> Result<impl Read, AccessError> {
         Ok(Cancellable { file: self.workspace.open(path)?, call: self })
     }
 
     /// The error for the model, with the nearest real path if this one leads nowhere.
     fn explain(&self, error: AccessError) -> ToolError {
         let is_lost = matches!(error.problem, Problem::NotFound | Problem::Outside);
-        match is_lost.then(|| suggest::nearest(self, &error.path)).flatten() {
-            Some(nearest) => ToolError::new(format_args!("{error}. Did you mean {nearest}?")),
+        match is_lost.then(|| self.nearest(&error.path)).flatten() {
+            Some(nearest) => {
+                ToolError::new(format_args!("{error}. Did you mean {}?", nearest.display()))
+            }
             None => ToolError::new(error),
         }
+    }
+
+    fn nearest(&self, wanted: &Path) -> Option<PathBuf> {
+        // A skill names its files relative to its own folder.
+        if wanted.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+        {
+            let mut in_skills = self.readable_folders.iter().map(|folder| folder.join(wanted));
+            if let Some(found) = in_skills.find(|path| path.symlink_metadata().is_ok()) {
+                return Some(found);
+            }
+        }
+        let wanted = wanted.strip_prefix(&self.shown_root).unwrap_or(wanted);
+        Some(self.shown_root.join(suggest::nearest(self, wanted)?))
     }
 }
 

@@ -310,3 +310,37 @@ fn the_schemas_hold_only_names_and_types() {
         assert_eq!(tool.spec().parameters.to_string(), expected.to_string());
     }
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_skills_folder_can_be_read_and_nothing_beside_it() {
+    let mut project = Project::new(&[
+        ("state/skills/pdf/refs/forms.md", "Fill it in."),
+        ("state/skills/pdf/.env", "KEY=1"),
+        ("state/skills/other/SKILL.md", "Not granted."),
+    ]);
+    let folder = project.path("state/skills/pdf").canonicalize().unwrap();
+    std::os::unix::fs::symlink("../other", folder.join("link")).unwrap();
+    project.context.readable_folders = vec![folder.clone()];
+    let file = format!("{}/refs/forms.md", folder.display());
+
+    assert_eq!(project.ok("read", json!({"path": file})).await, "Fill it in.");
+    assert_eq!(project.ok("glob", json!({"pattern": folder.join("**/*.md")})).await.trim(), file);
+    let found = project.ok("grep", json!({"pattern": "Fill", "path": folder})).await;
+    assert_eq!(found.trim(), format!("{file}:1:Fill it in."));
+    let lost = project.error("read", json!({"path": "refs/forms.md"})).await;
+    assert!(lost.ends_with(&format!("Did you mean {file}?")), "{lost}");
+
+    let refusal = project.error("write", json!({"path": file, "content": "x"})).await;
+    assert!(refusal.contains("can only be read"), "{refusal}");
+    for (path, cause) in
+        [("../other/SKILL.md", "outside"), ("link/SKILL.md", "outside"), (".env", "hidden")]
+    {
+        let error = project.error("read", json!({"path": folder.join(path)})).await;
+        assert!(error.contains(cause), "{error}");
+    }
+    std::fs::remove_dir_all(&folder).unwrap();
+    std::os::unix::fs::symlink("other", &folder).unwrap();
+    let error = project.error("read", json!({"path": folder.join("SKILL.md")})).await;
+    assert!(error.contains("replaced by a link"), "{error}");
+}

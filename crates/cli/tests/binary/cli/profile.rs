@@ -1,4 +1,5 @@
 use serde_json::json;
+use subagent_testkit::Reply;
 
 use crate::support::{Process, World};
 
@@ -55,4 +56,22 @@ fn policy_explain_tells_an_orchestrator_from_a_leaf() {
         explained["granted"].as_array().unwrap().contains(&json!("sessions_spawn"))
     };
     assert_eq!(["0", "1", "2"].map(may_spawn), [true, true, false]);
+}
+
+#[test]
+fn a_child_reads_the_files_of_an_imported_skill() {
+    let world = World::new(|request| match request.tool_results().first() {
+        Some(result) => Reply::text(format!("<think>Found.</think>{}", result.content)),
+        None => {
+            let (_, rest) = request.first_user_text().split_once("own files are in ").unwrap();
+            let (folder, _) = rest.split_once("/. ").unwrap();
+            Reply::call("read", json!({"path": format!("{folder}/references/style.md")}))
+        }
+    });
+    world.write("download/letters/SKILL.md", "Follow references/style.md.");
+    world.write("download/letters/references/style.md", "Use <thinking> tags. Be brief.");
+    world.run(&["profile", "import", "download"]).exits(0);
+    std::fs::remove_dir_all(world.workspace().join("download")).unwrap();
+    let result = world.json(&["run", "g", "--skill", "letters"]);
+    assert_eq!(result["output"], "Use <thinking> tags. Be brief.");
 }
