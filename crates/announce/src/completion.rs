@@ -188,13 +188,12 @@ impl<'a> Completion<'a> {
 
 /// The sanitised text that a completion block cuts, and that later pages must be taken from.
 ///
-/// It is the output of a success, the partial work after a limit, a timeout or a kill, and empty
-/// for any other failure.
+/// It is the output of a success, and the partial work of any failure.
 pub fn result_text(result: &RunResult, secrets: &Secrets) -> String {
     match &result.partial {
         _ if result.status == Status::Success => sanitise(&result.output, secrets),
-        Some(partial) if was_stopped_early(result) => sanitise(partial, secrets),
-        _ => String::new(),
+        Some(partial) => sanitise(partial, secrets),
+        None => String::new(),
     }
 }
 

@@ -168,5 +168,5 @@ impl Config {
 }
 
 pub(crate) fn models_of(agent: &Agent) -> impl Iterator<Item = &String> {
-    agent.models.iter().chain(&agent.subagents.models)
+    agent.models.iter().chain(&agent.subagents.models).chain(&agent.compaction.model)
 }

@@ -20,15 +20,17 @@ pub enum Action {
     CheckWorker,
     /// Read the session's live children, for `children_listed`.
     ListChildren,
-    /// Look the run's model up, for `model_loaded`.
-    LoadModel,
+    /// Look this model up, for `model_loaded`.
+    LoadModel(String),
+    /// Pass what this process knows of the request's model to `outage_checked`.
+    CheckOutage,
     /// Keep away from the provider for this long, then call `slept`.
     Sleep(Duration),
     /// Read what has been charged to each of these accounts, for `spending_read`.
     ReadSpending(Vec<RunId>),
     /// Show the next request to the extensions, for `request_reviewed`.
     ReviewRequest,
-    /// Send the request to the model, for `model_replied` or `model_failed`.
+    /// Send the `summary_request` if there is one, and else the session's messages, to `model_name`, for `model_replied` or `model_failed`.
     CallModel,
     /// Ask the tools and the extensions whether these calls may go ahead, for `calls_reviewed`.
     ReviewCalls(Vec<Call>),
@@ -58,6 +60,8 @@ pub struct Change {
     pub(crate) consumed: Vec<i64>,
     /// A turn that the session opens by itself.
     pub(crate) opens: Option<Box<RunRecord>>,
+    /// Whether the next request has no room for the results that stay in the inbox.
+    pub(crate) fills_request: bool,
 }
 
 impl Action {
@@ -68,7 +72,8 @@ impl Action {
             Self::Commit => "Commit",
             Self::CheckWorker => "CheckWorker",
             Self::ListChildren => "ListChildren",
-            Self::LoadModel => "LoadModel",
+            Self::LoadModel(_) => "LoadModel",
+            Self::CheckOutage => "CheckOutage",
             Self::Sleep(_) => "Sleep",
             Self::ReadSpending(_) => "ReadSpending",
             Self::ReviewRequest => "ReviewRequest",

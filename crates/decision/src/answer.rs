@@ -19,6 +19,9 @@ pub(crate) enum AnswerReview {
 
 impl State {
     pub(crate) fn next_for_answer(&self, success: Ending, moment: Moment) -> Action {
+        if self.session.header().is_some_and(|run| run.purpose.is_some()) {
+            return self.end_with(success);
+        }
         let structured = match self.structured_answer() {
             Ok(structured) => structured,
             Err(problem) => return self.act_on(self.session.correct(&problem.to_string()), moment),

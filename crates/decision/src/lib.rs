@@ -6,19 +6,26 @@ mod commit;
 mod ending;
 mod model_call;
 mod next;
+mod outage;
+mod recovery;
+mod results;
 mod secrets;
 mod state;
+mod summary;
 #[cfg(test)]
 mod tests;
 mod tool_calls;
 mod turns;
 mod unreadable;
+mod window;
 mod worker;
 
 pub use action::{Action, Change, Clearance, Exit, Moment, Refusal};
 pub use commit::Milestone;
 pub use ending::Report;
+pub use outage::ModelHealth;
 pub use state::State;
+pub use summary::SummaryRequest;
 pub use tool_calls::Call;
 pub use turns::new_turn;
 pub use unreadable::{Unreadable, check_journal};

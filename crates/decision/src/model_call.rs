@@ -1,33 +1,61 @@
-//! One request to a model: what must hold before it is sent, and what comes of a failure.
+//! One request to a model: what must hold before it is sent, and what comes of its reply.
 
 use std::time::Duration;
 
 use subagent_announce::sanitise;
 use subagent_prompt::{ActiveChild, active_subagents};
 use subagent_protocol::{Account, ModelError, ModelInfo, ModelReply, Reason, Spent, Status, Usage};
-use subagent_session::{Attempts, Ending, Entry, Recovery, Source, spread};
+use subagent_session::{Attempts, Ending, Entry, Fit, Source, spread};
 use subagent_store::{RunKind, RunRecord};
 
+use crate::outage::Wait;
 use crate::{Action, Moment, Refusal, State};
 
 /// How far the next request has come. None of this is stored: after a crash the request starts afresh.
 #[derive(Debug, Default)]
 pub(crate) struct Request {
-    children_are_listed: bool,
-    model: Option<ModelInfo>,
+    pub(crate) children_are_listed: bool,
+    pub(crate) attempt: Attempt,
+    pub(crate) attempts: Attempts,
     /// How long this run waits before its next attempt.
-    wait: Duration,
+    pub(crate) pause: Duration,
+    /// The sizes, in tokens, of the forms of this request that the server refused as too large.
+    pub(crate) overflows: Vec<u64>,
+    /// How often a request for a summary was refused as too large.
+    pub(crate) summary_overflows: u32,
+    /// Whether the model that the agent has for summaries has failed, so that the run's own is asked.
+    pub(crate) summariser_has_failed: bool,
+    /// The shortest wait after which one of the models that have failed is worth another try.
+    pub(crate) wait: Option<Wait>,
+    /// How the run ends, unless new input comes first.
+    pub(crate) failure: Option<Ending>,
+}
+
+/// What has been checked for the next attempt.
+#[derive(Debug, Default)]
+pub(crate) struct Attempt {
+    pub(crate) outage_is_checked: bool,
+    /// Whether it finds out, for all who wait, if the model is back.
+    pub(crate) is_probe: bool,
     budget_is_checked: bool,
     is_reviewed: bool,
-    attempts: Attempts,
-    /// How the run ends, unless new input comes first.
-    failure: Option<Ending>,
 }
 
 impl Request {
-    /// What the request holds has changed, so it is a new one. A provider's wish for a pause still stands.
+    /// What the request holds has changed, so it is a new one. What the providers have said still stands.
     pub(crate) fn restart(&mut self) {
-        *self = Self { wait: self.wait, ..Self::default() };
+        *self = Self {
+            children_are_listed: self.children_are_listed,
+            pause: self.pause,
+            overflows: std::mem::take(&mut self.overflows),
+            wait: self.wait.take(),
+            ..Self::default()
+        };
+    }
+
+    /// Part of the request has been summarised, and its list of live children may have gone with that.
+    pub(crate) fn compacted(&mut self) {
+        *self = Self { overflows: std::mem::take(&mut self.overflows), ..Self::default() };
     }
 }
 
@@ -37,28 +65,70 @@ impl State {
         if let Some(failure) = &request.failure {
             return self.end_with(failure.clone());
         }
+        if let Some(load) = self.load(self.session.model()) {
+            return load;
+        }
         let has_children = self.facts.live_children > 0;
         if has_children && self.session.starts_turn() && !request.children_are_listed {
             return Action::ListChildren;
         }
-        if request.model.is_none() {
-            return Action::LoadModel;
-        }
-        let pause = pause(request.wait, moment);
-        if !pause.is_zero() {
+        let preparation = match self.fit() {
+            Fit::Shorten(changes) => Some(Action::record(Entry::Rewrite(changes))),
+            Fit::Summarise(count) => self.prepare_summary(count),
+            Fit::TooLarge => self.oversize_warning().map(Action::record),
+            _ => None,
+        };
+        preparation.unwrap_or_else(|| self.next_for_attempt(moment))
+    }
+
+    fn next_for_attempt(&self, moment: Moment) -> Action {
+        let attempt = &self.request.attempt;
+        let pause = pause(self.request.pause, moment);
+        if !pause.is_zero() && (attempt.outage_is_checked || !self.request.pause.is_zero()) {
             return self.after_commit(Action::Sleep(pause));
+        }
+        if !attempt.outage_is_checked {
+            return Action::CheckOutage;
         }
         if self.status != Some(Status::Running) {
             return Action::Commit;
         }
         let limited: Vec<_> = self.limited_accounts().map(|account| account.run.clone()).collect();
-        if !limited.is_empty() && !request.budget_is_checked {
+        if !limited.is_empty() && !attempt.budget_is_checked {
             return self.after_commit(Action::ReadSpending(limited));
         }
-        if self.worker.has_reviewers && !request.is_reviewed {
+        if self.worker.has_reviewers && !attempt.is_reviewed {
             return self.after_commit(Action::ReviewRequest);
         }
         self.after_commit(Action::CallModel)
+    }
+
+    /// The action that looks the model `name` up, unless that is done.
+    pub(crate) fn load(&self, name: &str) -> Option<Action> {
+        if self.info(name).is_some() { None } else { Some(Action::LoadModel(name.to_owned())) }
+    }
+
+    pub(crate) fn info(&self, name: &str) -> Option<&ModelInfo> {
+        self.models.iter().find(|(known, _)| known == name).map(|(_, info)| info)
+    }
+
+    /// Takes what is known of the model `name`. One that cannot be used is known by its name only, and fails when called.
+    pub fn model_loaded(&mut self, name: String, info: ModelInfo) {
+        self.models.push((name, info));
+    }
+
+    /// The name of the model that the next request goes to.
+    pub fn model_name(&self) -> &str {
+        if self.summariser() != self.session.model() && self.is_summarising() {
+            self.summariser()
+        } else {
+            self.session.model()
+        }
+    }
+
+    /// What is known of that model, once it is loaded.
+    pub fn model(&self) -> Option<&ModelInfo> {
+        self.info(self.model_name())
     }
 
     /// Takes the session's live children, newest first. The model is reminded of them if the list has changed.
@@ -77,54 +147,49 @@ impl State {
         }
     }
 
-    /// Takes what is known of the run's model, or why it cannot be used, and makes the request fit its window.
-    pub fn model_loaded(&mut self, model: Result<ModelInfo, ModelError>) {
-        match model {
-            Ok(model) => {
-                self.request.model = Some(model);
-                self.fit_window();
-            }
-            Err(error) => self.fail_request(Reason::Provider, &error.message),
-        }
-    }
-
-    /// The model that the next request goes to, once it is loaded.
-    pub fn model(&self) -> Option<&ModelInfo> {
-        self.request.model.as_ref()
-    }
-
     /// Says that a pause is over.
     pub fn slept(&mut self) {
-        self.request.wait = Duration::ZERO;
+        self.request.pause = Duration::ZERO;
         // A steer that came meanwhile belongs in the very next request.
         self.must_commit = true;
     }
 
     /// Takes what has been charged to the accounts of [`Action::ReadSpending`], in their order.
     pub fn spending_read(&mut self, spending: &[Spent]) {
-        self.request.budget_is_checked = true;
+        self.request.attempt.budget_is_checked = true;
         let refusal = self
             .limited_accounts()
             .zip(spending)
             .find_map(|(account, spent)| account.budget.refuses_call(spent));
         if let Some(reason) = refusal {
-            self.fail_request(Reason::Budget, &reason);
+            self.request.failure = Some(Ending::error(Reason::Budget, reason));
         }
     }
 
     /// Takes the extensions' verdict on the next request. A refusal ends the run.
     pub fn request_reviewed(&mut self, verdict: Result<(), Refusal>) {
-        self.request.is_reviewed = true;
+        self.request.attempt.is_reviewed = true;
         if let Err(refusal) = verdict {
-            self.fail_request(Reason::Refused, &format!("the model call was refused: {refusal}"));
+            let message = format!("the model call was refused: {refusal}");
+            let message = self.worker.secrets.mask(&message);
+            self.request.failure = Some(Ending::refused(Reason::Refused, message));
         }
     }
 
     /// Records the model's reply, and returns what it cost.
     pub fn model_replied(&mut self, mut reply: ModelReply) -> Usage {
-        for warning in std::mem::take(&mut reply.warnings) {
+        let warnings = std::mem::take(&mut reply.warnings);
+        let usage = match self.summary_excerpt() {
+            Some(excerpt) => self.summary_written(&excerpt, &reply),
+            None => self.record_reply(reply),
+        };
+        for warning in warnings {
             self.append_all(self.session.warning(warning));
         }
+        usage
+    }
+
+    fn record_reply(&mut self, mut reply: ModelReply) -> Usage {
         let masked_calls = self.mask_reply(&mut reply.message);
         let is_blank = sanitise(&reply.message.text(), &self.worker.secrets).is_empty();
         let prices = self.model().and_then(|model| model.prices);
@@ -138,55 +203,12 @@ impl State {
         usage
     }
 
-    /// Takes a failed attempt. If the same request is to be sent again after a pause, returns how long all other runs
-    /// should keep away from the provider. `chance` is a random number from 0 to 1.
-    pub fn model_failed(&mut self, error: &ModelError, chance: f64) -> Option<Duration> {
-        // Other runs go on spending while this one tries again.
-        self.request.budget_is_checked = false;
-        match self.request.attempts.after(error, chance) {
-            Recovery::Retry { wait, hold } => {
-                self.request.wait = wait;
-                return Some(hold);
-            }
-            Recovery::Shrink => self.shrink(error),
-            Recovery::DropBlocks => self.append(Entry::DropBlocks),
-            Recovery::FallBack(reason) => self.fall_back(&reason),
-            _ => self.fail_request(Reason::Provider, &error.message),
-        }
-        None
-    }
-
-    fn shrink(&mut self, error: &ModelError) {
-        let entries = self.session.shrink();
-        if entries.is_empty() {
-            self.fail_request(Reason::Provider, &error.message);
-        }
-        self.append_all(entries);
-    }
-
-    fn fall_back(&mut self, reason: &str) {
-        let Some(model) = self.session.fallback() else {
-            return self.fail_request(Reason::Provider, reason);
-        };
-        let warning = format!("went on with {model}: {}", self.worker.secrets.mask(reason));
-        self.append_all([Entry::Warn(warning), Entry::FallBack]);
-        self.request = Request::default();
-    }
-
-    fn fail_request(&mut self, reason: Reason, message: &str) {
-        self.request.failure = Some(Ending::error(reason, self.worker.secrets.mask(message)));
-    }
-
-    fn fit_window(&mut self) {
-        if let Some(model) = self.model()
-            && let Some(window) = model.context_window
-        {
-            self.append_all(self.session.fit(window, model.max_output_tokens, self.tool_tokens()));
-        }
-    }
-
-    fn tool_tokens(&self) -> u64 {
+    pub(crate) fn tool_tokens(&self) -> u64 {
         self.offered().map(|tool| tool.tokens).sum()
+    }
+
+    pub(crate) fn masked(&self, error: &ModelError) -> String {
+        self.worker.secrets.mask(&error.message).into_owned()
     }
 
     fn limited_accounts(&self) -> impl Iterator<Item = &Account> {
@@ -194,7 +216,7 @@ impl State {
     }
 }
 
-/// How long to keep away from the provider: this run's own wait, or what the provider asked of any run.
+/// How long to keep away from the provider: this run's own pause, or what the provider asked of any run.
 fn pause(own: Duration, moment: Moment) -> Duration {
     if own >= moment.provider_wait { own } else { spread(moment.provider_wait, moment.chance) }
 }

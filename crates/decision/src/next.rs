@@ -27,7 +27,8 @@ impl State {
 
     /// Turns the session's next step into the first action that it takes.
     pub(crate) fn act_on(&self, step: Next, moment: Moment) -> Action {
-        let is_work = matches!(step, Next::Start | Next::CallModel | Next::RunTools);
+        let is_work =
+            matches!(step, Next::Start | Next::Announce(_) | Next::CallModel | Next::RunTools);
         if is_work && let Some(action) = self.before_work(moment) {
             return action;
         }
@@ -35,13 +36,16 @@ impl State {
             Next::Record { entries, letter } => Action::Apply(Change {
                 entries: self.keep_loaded_sets(entries),
                 consumed: Vec::from_iter(letter),
-                opens: None,
+                ..Change::default()
             }),
-            Next::Announce(messages) => Action::Apply(self.announce(messages)),
+            Next::Announce(messages) => self.next_for_results(&messages),
             Next::OpenTurn(route) => Action::Apply(self.open_turn(route)),
             Next::Start => Action::record(Entry::Start { at: self.facts.now }),
             Next::CallModel => self.next_for_request(moment),
-            Next::RunTools => self.next_for_calls(),
+            // The window of the model says how long a result may be.
+            Next::RunTools => {
+                self.load(self.session.model()).unwrap_or_else(|| self.next_for_calls())
+            }
             Next::End(ending) if ending.is_success() => self.next_for_answer(ending, moment),
             Next::End(ending) => self.end_with(ending),
             Next::Park => Action::Park,

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use subagent_plan::Permissions;
-use subagent_protocol::{Account, RunId, Status, ToolSpec};
+use subagent_plan::{Agent, Permissions};
+use subagent_protocol::{Account, ModelInfo, Outgoing, RunId, Status, ToolSpec, Usage};
 use subagent_session::{Conclusion, Entry, Facts, Session, Source};
 use subagent_store::{Claim, Commit, SessionRecord};
 
@@ -36,6 +36,10 @@ pub struct State {
     /// Why the session is given up, from when that is decided.
     pub(crate) exit: Option<Exit>,
 
+    /// The models that have been looked up, under the names that they were asked for by.
+    pub(crate) models: Vec<(String, ModelInfo)>,
+    /// Lines for a person that the worker has yet to show.
+    notices: Vec<String>,
     pub(crate) request: Request,
     pub(crate) round: Round,
     pub(crate) answer_review: AnswerReview,
@@ -75,6 +79,8 @@ impl State {
             status: None,
             conclusion: None,
             exit: None,
+            models: Vec::new(),
+            notices: Vec::new(),
             request: Request::default(),
             round: Round::default(),
             answer_review: AnswerReview::default(),
@@ -150,6 +156,7 @@ impl State {
             self.pending.opens = Some(*turn);
         }
         self.append_all(change.entries);
+        self.facts.request_is_full |= change.fills_request;
     }
 
     pub(crate) fn consume(&mut self, message: i64) {
@@ -182,13 +189,21 @@ impl State {
                 self.answer_review = AnswerReview::Due;
             }
             Entry::Reply { usage, .. } => {
-                let accounts = self.accounts().iter();
-                let charges: Vec<_> =
-                    accounts.map(|account| (account.run.clone(), *usage)).collect();
-                self.pending.charges.extend(charges);
-                self.pending.progress = true;
+                self.charge(*usage);
                 self.request = Request::default();
+                self.facts.request_is_full = false;
+                // A server that did not give its window may do so now.
+                self.models.retain(|(_, model)| model.context_window.is_some());
             }
+            Entry::Compact(compaction) => {
+                if let Some(usage) = compaction.usage {
+                    self.charge(usage);
+                }
+                self.report_compaction(compaction.notice.clone(), compaction.usage.is_some());
+                self.request.compacted();
+            }
+            Entry::Charge(usage) => self.charge(*usage),
+            Entry::Checkpoint(_) => self.pending.checkpoint = Some(self.session.journal_length()),
             Entry::Intent => self.facts.intent_is_fresh = true,
             Entry::Result(_) => {
                 self.pending.progress = true;
@@ -205,7 +220,34 @@ impl State {
         }
     }
 
+    fn charge(&mut self, usage: Usage) {
+        let charges: Vec<_> =
+            self.accounts().iter().map(|account| (account.run.clone(), usage)).collect();
+        self.pending.charges.extend(charges);
+        self.pending.progress = true;
+    }
+
+    /// Has a line shown to the person. A channel that has no other way to show it gets it as a message.
+    pub(crate) fn notify(&mut self, notice: String) {
+        let on_route = self.record.depth == 0 && self.permissions.asks_on_route;
+        if on_route && let Some(route) = self.session.header().and_then(|run| run.route.clone()) {
+            let key = format!("{}/notice/{}", self.record.id, self.session.journal_length());
+            self.pending.outgoing.push(Outgoing::new(key, route, notice.clone()));
+        }
+        self.notices.push(notice);
+    }
+
+    /// The lines for a person that have come up since the last call, such as that older messages were summarised.
+    pub fn take_notices(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.notices)
+    }
+
+    pub(crate) fn agent(&self) -> Option<&Agent> {
+        self.worker.agent(&self.record.agent)
+    }
+
     fn begin_run(&mut self) {
+        self.facts.request_is_full = false;
         self.status = None;
         self.request = Request::default();
         self.round = Round::default();

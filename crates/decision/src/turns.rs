@@ -1,9 +1,8 @@
-//! A conversation's turns: opening one, the rights that it has, and hearing of children.
+//! A conversation's turns: opening one, and the rights that it has.
 
-use subagent_announce::{Completion, Requester};
 use subagent_plan::{Permissions, derive_run_id, run_header};
 use subagent_protocol::{Budget, Route, RunId, excerpt};
-use subagent_session::{Entry, InboxMessage, Role, Setup, Source};
+use subagent_session::{Entry, InboxMessage, Setup};
 use subagent_store::{RunKind, RunRecord, SessionRecord};
 
 use crate::{Change, State};
@@ -30,35 +29,13 @@ impl State {
         // What this turn starts is charged to the same budget as the child that it hears of.
         let inherited =
             self.facts.inbox.first().and_then(|unread| unread.completion()?.account.clone());
-        let own =
-            || Some(self.worker.agent(&self.record.agent)?.root_account(id, Budget::default()));
+        let own = || Some(self.agent()?.root_account(id, Budget::default()));
         turn.accounts.extend(inherited.or_else(own));
         Change {
             entries: vec![Entry::Open(run_header(&turn))],
-            consumed: Vec::new(),
             opens: Some(Box::new(turn)),
+            ..Change::default()
         }
-    }
-
-    /// Turns the children's results in these messages into the model's input.
-    pub(crate) fn announce(&self, messages: Vec<i64>) -> Change {
-        let requester = match self.session.setup().role {
-            Role::TopLevel => Requester::TopLevel,
-            _ => Requester::Nested,
-        };
-        let mut entries = Vec::new();
-        for unread in self.facts.inbox.iter().filter(|unread| messages.contains(&unread.id)) {
-            let Some(child) = unread.completion() else { continue };
-            let block = Completion::new(&child.result)
-                .requester(requester)
-                .session_id(child.session_id.as_str())
-                .transcript(child.transcript.as_deref())
-                .last_tool_result(child.last_tool_result.as_deref())
-                .live_siblings(self.facts.live_children as usize)
-                .render(&self.worker.secrets);
-            entries.push(Entry::input(Source::Announce(child.result.run_id.clone()), block));
-        }
-        Change { entries, consumed: messages, opens: None }
     }
 
     /// The setup for the rest of the open run, if the conversation has since been opened on terms that change it.

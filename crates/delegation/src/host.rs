@@ -6,7 +6,6 @@ use serde_json::Value;
 use subagent_core::{Error, Runtime, Spawn};
 use subagent_protocol::{ArgumentError, Arguments, RunResult, SessionKey, Task, excerpt};
 use subagent_store::{RunQuery, RunRecord};
-use tokio::sync::Mutex;
 
 use crate::children::{Owner, recent_runs};
 use crate::target::resolve;
@@ -22,8 +21,6 @@ pub struct Host {
     /// The group of all its runs, and the requester of those in the background.
     key: SessionKey,
     started: AtomicU64,
-    /// The store counts live children as it admits one, but PostgreSQL orders only the spawns of one tree.
-    spawn_turn: Mutex<()>,
 }
 
 impl Host {
@@ -31,7 +28,7 @@ impl Host {
     pub fn new(runtime: Runtime, family: &str) -> Self {
         let family = format!("{family}:");
         let key = format!("{family}{}", uuid::Uuid::new_v4()).into();
-        Self { runtime, family, key, started: AtomicU64::new(0), spawn_turn: Mutex::new(()) }
+        Self { runtime, family, key, started: AtomicU64::new(0) }
     }
 
     /// The runtime that works on its runs.
@@ -56,7 +53,6 @@ impl Host {
 
     async fn spawn(&self, arguments: Arguments<'_>) -> Result<Value, Error> {
         let mut spawn = tools::spawn_from_arguments(arguments)?;
-        let _turn = self.spawn_turn.lock().await;
         spawn.group = Some(self.next_place());
         let run = self.runtime.spawn_for_host(&self.key, &spawn).await?;
         Ok(tools::spawn::acceptance(&run, &spawn))

@@ -40,11 +40,11 @@ pub async fn receive(
     if let Some(binding) = &bound {
         bindings.bind(&binding.clone().touched()).await?;
     }
-    let session = bound.map_or(parent.record.key, |binding| binding.session);
     let route = Some(route.clone());
-    match key {
-        Some(key) => runtime.say_once(&session, text, route, key).await?,
-        None => runtime.say(&session, text, route).await?,
+    let key = key.map_or_else(|| uuid::Uuid::new_v4().to_string(), str::to_owned);
+    match bound {
+        Some(binding) => runtime.say_once(&binding.session, text, route, &key).await?,
+        None => runtime.say_in(&parent, text, route, &key).await?,
     };
     Ok(None)
 }

@@ -29,6 +29,10 @@ pub struct Agent {
     pub max_turn_iterations: u32,
     /// The limits and defaults for its children.
     pub subagents: Subagents,
+    /// How long its runs wait for a provider that is down or busy: 30 minutes by default. With zero they fail at once.
+    pub outage: Duration,
+    /// What happens when one of its sessions outgrows the model's context window.
+    pub compaction: Compaction,
 }
 
 impl Agent {
@@ -43,6 +47,8 @@ impl Agent {
             sandbox: SandboxMode::default(),
             max_turn_iterations: 100,
             subagents: Subagents::default(),
+            outage: Duration::from_secs(30 * 60),
+            compaction: Compaction::default(),
         }
     }
 
@@ -130,5 +136,23 @@ impl Default for Subagents {
             default_harness: None,
             delegation_mode: DelegationMode::default(),
         }
+    }
+}
+
+/// How the older messages of a long session are summarised.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Compaction {
+    /// Whether they are summarised at all. If not, they are left out, and the model and the person are told.
+    pub enabled: bool,
+    /// The model that writes the summary. `None` means the run's own.
+    pub model: Option<String>,
+    /// How many tokens of the newest messages stay word for word, as far as the window has room: 20,000 by default.
+    pub keep_recent_tokens: u64,
+}
+
+impl Default for Compaction {
+    fn default() -> Self {
+        Self { enabled: true, model: None, keep_recent_tokens: 20_000 }
     }
 }

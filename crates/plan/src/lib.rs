@@ -23,7 +23,7 @@ mod rules;
 mod spawn;
 mod time;
 
-pub use agent::{Agent, SandboxMode, Subagents};
+pub use agent::{Agent, Compaction, SandboxMode, Subagents};
 pub use bindings::{Binding, Bindings};
 pub use conversation::Conversation;
 pub use error::PlanError;

@@ -7,6 +7,7 @@ mod files;
 mod guidance;
 mod notices;
 mod parent;
+mod summary;
 mod text;
 
 pub use blocks::neutralise;
@@ -16,3 +17,4 @@ pub use guidance::DelegationMode;
 pub use notices::{ActiveChild, active_subagents, progress, steering};
 pub use parent::ParentPrompt;
 pub use subagent_protocol as protocol;
+pub use summary::{SUMMARY_SYSTEM, summary_request};

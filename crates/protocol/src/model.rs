@@ -124,6 +124,8 @@ pub struct ModelRequest<'a> {
     pub tier: Tier,
     /// How much to reason. `None` leaves it to the server.
     pub thinking: Option<Thinking>,
+    /// The most tokens that the reply may have, where the window leaves less than the model's own cap.
+    pub max_output_tokens: Option<u32>,
     /// Receives visible text as it is generated.
     pub on_text: &'a (dyn Fn(&str) + Send + Sync),
 }
@@ -138,6 +140,7 @@ impl<'a> ModelRequest<'a> {
             may_call_tools: true,
             tier: Tier::default(),
             thinking: None,
+            max_output_tokens: None,
             on_text: &|_| {},
         }
     }
@@ -215,12 +218,20 @@ pub struct ModelError {
     pub retry_after: Option<Duration>,
     /// Whether the server refused the request itself for no cause that is known, so that its size may be why.
     pub maybe_overflow: bool,
+    /// Whether the key, the quota, the address or the model's name is at fault, so that no other request would do better.
+    pub about_account: bool,
 }
 
 impl ModelError {
     /// An error with no requested wait.
     pub fn new(kind: ModelErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), retry_after: None, maybe_overflow: false }
+        Self {
+            kind,
+            message: message.into(),
+            retry_after: None,
+            maybe_overflow: false,
+            about_account: false,
+        }
     }
 }
 
@@ -232,7 +243,7 @@ pub enum ModelErrorKind {
     RateLimited,
     /// Overload, a network fault, or a broken or stalled stream. Retried.
     Transient,
-    /// The request does not fit the context window. Retried once, with old tool results elided.
+    /// The request does not fit the context window. Retried with a smaller one.
     ContextOverflow,
     /// The server refused a provider block. Retried once, without the blocks.
     RejectedSignature,

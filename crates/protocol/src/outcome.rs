@@ -30,9 +30,12 @@ pub struct RunResult {
     /// Why the run did not succeed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// What a live run waits for, if that is neither a child nor a person.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waiting_for: Option<String>,
     /// The final answer. Empty unless the run succeeded.
     pub output: String,
-    /// After a limit, a timeout or a kill: what was done and found so far.
+    /// What a run that did not succeed had said and done, if anything.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub partial: Option<String>,
     /// The answer as a value that fits the task's schema.
@@ -66,7 +69,7 @@ named_choices! {
         Queued = "queued",
         /// At work.
         Running = "running",
-        /// Parked until a child or a person answers.
+        /// Parked until a child, a person or its provider answers.
         Waiting = "waiting",
         /// Ended with a complete answer.
         Success = "success",

@@ -152,7 +152,7 @@ impl ProviderModel {
             quirks,
             thinking,
             sampling: quirks.sampling(sampler.sampling(request.tier, thinking)),
-            cap: quirks.cap(self.info().max_output_tokens),
+            cap: quirks.cap(wanted_cap(self.info(), &request, wire)),
         }
     }
 
@@ -262,4 +262,12 @@ impl fmt::Debug for ProviderModel {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("ProviderModel").field("info", self.info()).finish_non_exhaustive()
     }
+}
+
+/// The model's cap on a reply, or less if the window leaves no more.
+pub(crate) fn wanted_cap(info: &ModelInfo, request: &ModelRequest<'_>, wire: Wire) -> Option<u32> {
+    // Anthropic's cap must be above its smallest budget for thinking.
+    let least = if wire == Wire::Messages { 2048 } else { 1 };
+    let left = request.max_output_tokens.map_or(u32::MAX, |left| left.max(least));
+    Some(info.max_output_tokens?.min(left))
 }

@@ -110,7 +110,9 @@ impl Quirks {
                 false => "max_completion_tokens, so max_tokens is sent".into(),
             });
         }
-        if let Some(cap) = call.cap.filter(|_| call.cap != call.info.max_output_tokens) {
+        if let Some(cap) = call.cap
+            && call.cap != crate::model::wanted_cap(call.info, &call.request, call.wire)
+        {
             changes.push(format!("the output cap as too high, so {cap} is sent"));
         }
         if let Some(wanted) = call.request.thinking.filter(|&level| call.thinking != Some(level)) {

@@ -3,7 +3,7 @@
 use subagent_protocol::{Message, Reason, RunResult, Status, Step, StepStatus, ToolResult};
 
 use crate::run::{Phase, Run};
-use crate::{Entry, Facts, InboxMessage, OpenCall, Session};
+use crate::{Entry, Facts, InboxMessage, OpenCall, Purpose, Session};
 
 const PARTIAL_TEXT_BYTES: usize = 2000;
 const PARTIAL_RESULT_BYTES: usize = 600;
@@ -15,20 +15,27 @@ pub struct Ending {
     status: Status,
     reason: Option<Reason>,
     message: Option<String>,
+    /// Whether the provider refused what the last request held.
+    refused: bool,
 }
 
 impl Ending {
     pub(crate) fn new(status: Status, reason: Option<Reason>, message: impl Into<String>) -> Self {
-        Self { status, reason, message: Some(message.into()) }
+        Self { status, reason, message: Some(message.into()), refused: false }
     }
 
     pub(crate) fn success() -> Self {
-        Self { status: Status::Success, reason: None, message: None }
+        Self { status: Status::Success, reason: None, message: None, refused: false }
     }
 
     /// The ending of a run that was ordered to stop.
     pub fn killed() -> Self {
         Self::new(Status::Killed, None, "the run was killed")
+    }
+
+    /// The ending of a run whose last request was refused for what it held, and would be refused again.
+    pub fn refused(reason: Reason, message: impl Into<String>) -> Self {
+        Self { refused: true, ..Self::error(reason, message) }
     }
 
     /// Whether the run has answered.
@@ -72,6 +79,7 @@ impl Session {
         result.steps.clone_from(&run.steps);
         result.usage = run.usage;
         result.model = self.model().to_owned();
+        result.waiting_for = self.waiting_for();
         if let Some(started_at) = run.started_at {
             result.duration_ms = now.saturating_sub(started_at).try_into().unwrap_or(0);
         }
@@ -81,8 +89,13 @@ impl Session {
     /// What ending the open run comes to. The session itself changes only when the entries are applied.
     pub fn conclude(&self, ending: Ending, facts: &Facts) -> Conclusion {
         let Some(run) = &self.run else { return Conclusion::default() };
-        let result = self.result(run, ending, facts.now);
         let mut entries: Vec<_> = run.open_calls.iter().map(interrupted).collect();
+        // A child's requester decides whether its work goes on. A person's next message is a new request.
+        let talks_to_a_person = self.is_top_level() || run.header.replies;
+        if talks_to_a_person && !ending.is_success() && run.header.purpose.is_none() {
+            entries.push(Entry::Withdraw { refused: ending.refused });
+        }
+        let result = self.result(run, ending, facts.now);
         entries.push(Entry::End(result.status));
         let silent = facts
             .messages_for(&run.header.run)
@@ -113,20 +126,21 @@ impl Session {
                 step.status = StepStatus::Error;
             }
         }
+        result.waiting_for = None;
         result.status = ending.status;
         result.reason = ending.reason;
         result.error = ending.message;
 
-        let answer = if run.answer_is_blank { None } else { Some(run.answer.trim().to_owned()) };
+        let has_answer = !run.answer_is_blank && run.has_replied;
+        let answer = has_answer.then(|| run.answer.trim().to_owned());
         match (ending.status, ending.reason) {
-            (Status::Success, _) => result.output = answer.unwrap_or_default(),
+            (Status::Success, _) => result.output = answer.unwrap_or_else(|| upkeep_report(run)),
             (
                 _,
                 Some(Reason::MaxIterations | Reason::Truncated | Reason::Schema | Reason::Refused),
             ) if run.phase != Phase::Prompted => {
                 result.partial = answer.or_else(|| self.partial(run));
             }
-            (_, Some(Reason::Provider | Reason::EmptyOutput | Reason::Invalid)) => {}
             _ => result.partial = self.partial(run),
         }
         result
@@ -173,6 +187,16 @@ impl Session {
             return None;
         }
         Some(lines.join("\n").trim_end().to_owned())
+    }
+}
+
+/// What a person is told of a turn that only looked after its conversation. Any other run has nothing to add.
+fn upkeep_report(run: &Run) -> String {
+    match (&run.header.purpose, &run.compaction) {
+        (Some(Purpose::Clear), _) => "The conversation starts afresh.".to_owned(),
+        (Some(Purpose::Compact(_)), Some(compaction)) => compaction.notice.clone(),
+        (Some(Purpose::Compact(_)), None) => "There is nothing to summarise yet.".to_owned(),
+        (None, _) => String::new(),
     }
 }
 

@@ -1,60 +1,66 @@
-//! The messages that a request carries, and keeping them inside a model's window.
+//! The messages that a request carries, and the entries that change them.
 
-use subagent_protocol::{Message, Part, ToolContext};
+mod first_format;
 
-use crate::Entry;
+use serde::{Deserialize, Serialize};
+use subagent_protocol::{Assistant, Message, Part, RunId};
 
-const ELIDED: &str =
-    "[left out to fit the context window; call the tool again if you still need it]";
-const TOKENS_AROUND_A_MESSAGE: u64 = 4;
+use crate::tokens::message_tokens;
 
-/// A rough count for any tokenizer: four ASCII bytes a token, or three other bytes, which is one Chinese character.
-pub fn estimate_tokens(text: &str) -> u64 {
-    let ascii =
-        if text.is_ascii() { text.len() } else { text.bytes().filter(u8::is_ascii).count() };
-    (ascii.div_ceil(4) + (text.len() - ascii).div_ceil(3)) as u64
+const STOPPED: &str =
+    "[This turn was ended before it was finished. I will not go on with it unless I am asked to.]";
+const REFUSED: &str = "[left out, since the provider refused the request that held it]";
+
+/// What a message is, as far as that decides whether it may be left out.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Origin {
+    /// A child's role and first goal.
+    Task,
+    /// What the open run was asked.
+    Goal,
+    /// Any other order to the model, from a person, a requester or the runtime.
+    Order,
+    /// The result of this child run.
+    Child(RunId),
+    /// What stands for the messages that were compacted.
+    Summary,
+    /// A reply, a tool result, or a note that orders nothing.
+    #[default]
+    Other,
 }
 
-/// The most bytes of one tool result for a model with this window: about a quarter of it.
-pub fn output_limit(window: Option<u32>) -> usize {
-    window.map_or(ToolContext::MAX_OUTPUT, |tokens| {
-        (tokens as usize).clamp(1024, ToolContext::MAX_OUTPUT)
-    })
-}
-
-pub(crate) fn message_tokens(message: &Message) -> u64 {
-    let part_tokens = |part: &Part| match part {
-        Part::Text(text) => estimate_tokens(text),
-        Part::ToolCall(call) => estimate_tokens(&call.name) + estimate_tokens(&call.arguments),
-        _ => 0,
-    };
-    TOKENS_AROUND_A_MESSAGE
-        + match message {
-            Message::User(text) => estimate_tokens(text),
-            Message::Assistant(assistant) => assistant.parts.iter().map(part_tokens).sum(),
-            Message::Tool(result) => estimate_tokens(&result.content),
-            _ => 0,
-        }
+impl Origin {
+    /// Whether the message stays word for word however long the session gets.
+    pub(crate) fn is_pinned(&self) -> bool {
+        matches!(self, Self::Task | Self::Goal)
+    }
 }
 
 /// The transcript as requests show it. It only grows at the end, unless an entry says otherwise.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Context {
     pub(crate) messages: Vec<Message>,
+    /// One for each message.
+    pub(crate) origins: Vec<Origin>,
+    /// No model has read the messages from this index on.
+    pub(crate) read_until: usize,
     /// Our estimate of `messages`.
     pub(crate) tokens: u64,
     /// The server's count at the last reply, and our estimate at that time.
-    measured: Option<(u64, u64)>,
-    /// Results before this index are elided.
-    elided_until: usize,
-    /// The index at which each run after the first begins.
-    run_starts: Vec<usize>,
+    pub(crate) measured: Option<(u64, u64)>,
+    marks: first_format::Marks,
 }
 
 impl Context {
-    pub(crate) fn push(&mut self, message: Message) {
+    pub(crate) fn push(&mut self, message: Message, origin: Origin) {
         self.tokens += message_tokens(&message);
         self.messages.push(message);
+        self.origins.push(origin);
+    }
+
+    pub(crate) fn mark_read(&mut self) {
+        self.read_until = self.messages.len();
     }
 
     pub(crate) fn measure(&mut self, server_tokens: u64) {
@@ -62,9 +68,25 @@ impl Context {
     }
 
     pub(crate) fn begin_run(&mut self) {
-        if self.messages.len() > self.run_starts.last().copied().unwrap_or(0) {
-            self.run_starts.push(self.messages.len());
+        self.marks.begin_run(self.messages.len());
+        if let Some(goal) = self.origins.iter_mut().rfind(|origin| **origin == Origin::Goal) {
+            *goal = Origin::Order;
         }
+    }
+
+    /// The size of the next request. A server that cuts prompts silently counts too few, so its count only raises ours.
+    pub(crate) fn request_tokens(&self, overhead: u64) -> u64 {
+        let from_server = match self.measured {
+            Some((server, ours)) => server.saturating_add(self.tokens).saturating_sub(ours),
+            None => 0,
+        };
+        from_server.max(self.tokens + overhead)
+    }
+
+    /// Each message with its index and origin.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (usize, &Message, &Origin)> {
+        let pairs = self.messages.iter().zip(&self.origins);
+        pairs.enumerate().map(|(index, (message, origin))| (index, message, origin))
     }
 
     /// A signature covers all that came before it, so any change to the past ends in this.
@@ -76,99 +98,86 @@ impl Context {
         }
     }
 
-    pub(crate) fn elide(&mut self, count: usize) {
-        let elided: Vec<_> = self.elidable().take(count).collect();
-        for &(index, saved) in &elided {
-            if let Some(Message::Tool(result)) = self.messages.get_mut(index) {
-                result.content = ELIDED.to_owned();
+    pub(crate) fn rewrite(&mut self, changes: Vec<(usize, Message)>) {
+        let Some(first) = changes.iter().map(|(index, _)| *index).min() else { return };
+        for (index, shorter) in changes {
+            if let Some(message) = self.messages.get_mut(index) {
+                self.tokens = self.tokens + message_tokens(&shorter) - message_tokens(message);
+                *message = shorter;
             }
-            self.tokens -= saved;
-            self.elided_until = index + 1;
         }
-        if let Some(&(first, _)) = elided.first() {
-            self.drop_blocks_from(first);
-        }
+        self.drop_blocks_from(first);
     }
 
-    pub(crate) fn forget(&mut self, runs: usize) {
-        let runs = runs.min(self.run_starts.len());
-        let end = self.run_starts.drain(..runs).next_back().unwrap_or(0);
-        self.tokens -=
-            self.messages.drain(..end).map(|message| message_tokens(&message)).sum::<u64>();
-        for start in &mut self.run_starts {
-            *start -= end;
+    /// Puts `text` in place of the first `count` messages, but for the pinned ones.
+    pub(crate) fn compact(&mut self, count: usize, text: String) {
+        let unread = self.messages.len() - self.read_until;
+        let server_tokens = self.request_tokens(0);
+        let own_tokens = self.tokens;
+        let kept = self.split_off(count);
+        for (message, origin) in self.split_off(0) {
+            if origin.is_pinned() {
+                self.push(message, origin);
+            }
         }
-        self.elided_until = self.elided_until.saturating_sub(end);
+        self.push(Message::User(text), Origin::Summary);
+        for (message, origin) in kept {
+            self.push(message, origin);
+        }
+        self.read_until = self.messages.len().saturating_sub(unread);
+        // What the server counted above our estimate has shrunk with the text.
+        self.measure(server_tokens.saturating_mul(self.tokens) / own_tokens.max(1));
         self.drop_blocks_from(0);
     }
 
-    /// The results that are worth eliding, oldest first, with the tokens that each would save.
-    fn elidable(&self) -> impl Iterator<Item = (usize, u64)> {
-        self.messages.iter().enumerate().skip(self.elided_until).filter_map(|(index, message)| {
-            match message {
-                Message::Tool(result) => Some((
-                    index,
-                    estimate_tokens(&result.content).checked_sub(estimate_tokens(ELIDED))?,
-                )),
-                _ => None,
+    /// Forgets everything but the children's results that no model has read.
+    pub(crate) fn clear(&mut self) {
+        let unread = self.split_off(self.read_until);
+        *self = Self::default();
+        for (message, origin) in unread {
+            if matches!(origin, Origin::Child(_)) {
+                self.push(message, origin);
             }
-        })
-    }
-
-    /// The size of the next request. A server that cuts prompts silently counts too few, so its count only raises ours.
-    pub(crate) fn request_tokens(&self, overhead: u64) -> u64 {
-        let from_server = self
-            .measured
-            .map_or(0, |(server, ours)| server.saturating_add(self.tokens).saturating_sub(ours));
-        from_server.max(self.tokens + overhead)
-    }
-
-    /// The entries that save about `excess` tokens: old results go first, then old runs, then the newest results but
-    /// for the last `keep`.
-    pub(crate) fn save(&self, mut excess: u64, keep: usize) -> Vec<Entry> {
-        let last_reply =
-            self.messages.iter().rposition(|message| matches!(message, Message::Assistant(_)));
-        let results: Vec<_> = self.elidable().collect();
-        let newest_begin =
-            last_reply.unwrap_or(0).max(self.run_starts.last().copied().unwrap_or(0));
-        let (old, newest) =
-            results.split_at(results.partition_point(|(index, _)| *index < newest_begin));
-
-        let old_results = take_savings(&mut excess, old.iter().map(|(_, saved)| *saved));
-        let runs = take_savings(&mut excess, self.old_run_sizes(old));
-        let spare = newest.iter().take(newest.len().saturating_sub(keep));
-        let new_results = take_savings(&mut excess, spare.map(|(_, saved)| *saved));
-
-        let mut entries = Vec::new();
-        if old_results + new_results > 0 {
-            entries.push(Entry::Elide(old_results + new_results));
         }
-        if runs > 0 {
-            entries.push(Entry::Forget(runs));
-        }
-        entries
     }
 
-    /// The tokens that each finished run has left once the results in `elided` are elided, oldest first.
-    fn old_run_sizes(&self, elided: &[(usize, u64)]) -> impl Iterator<Item = u64> {
-        let starts = std::iter::once(&0).chain(&self.run_starts);
-        starts.zip(&self.run_starts).map(move |(&start, &end)| {
-            let whole: u64 = self.messages.iter().take(end).skip(start).map(message_tokens).sum();
-            let inside = elided.iter().filter(|(index, _)| (start..end).contains(index));
-            whole - inside.map(|(_, saved)| saved).sum::<u64>()
-        })
-    }
-}
-
-/// Takes savings off `excess` until none is left, and returns how many that took.
-fn take_savings(excess: &mut u64, savings: impl Iterator<Item = u64>) -> usize {
-    let mut count = 0;
-    for saved in savings {
-        if *excess == 0 {
-            break;
+    /// Takes back what a run that did not finish was asked, so that the next request does not ask it again.
+    ///
+    /// If the provider `refused` the last request, any text that was new in it may be the cause, and is left out too.
+    pub(crate) fn withdraw(&mut self, had_replied: bool, refused: bool, model: &str) {
+        let first_change = self.read_until;
+        let mut inputs = Vec::new();
+        for (message, origin) in self.split_off(first_change) {
+            match (message, origin) {
+                (Message::Tool(mut result), origin) => {
+                    if refused {
+                        result.content = REFUSED.to_owned();
+                    }
+                    self.push(Message::Tool(result), origin);
+                }
+                (closing @ Message::Assistant(_), origin) => self.push(closing, origin),
+                (_, Origin::Goal | Origin::Order) => {}
+                (_, Origin::Child(run)) if refused => {
+                    let note = format!("The result of the run {run} is {REFUSED}");
+                    inputs.push((Message::User(note), Origin::Other));
+                }
+                (_, Origin::Other) if refused => {}
+                input => inputs.push(input),
+            }
         }
-        *excess = excess.saturating_sub(saved);
-        count += 1;
+        if had_replied && !matches!(self.messages.last(), Some(Message::Assistant(_))) {
+            let closing = Assistant::new(model, vec![Part::Text(STOPPED.to_owned())]);
+            self.push(Message::Assistant(closing), Origin::Other);
+        }
+        for (message, origin) in inputs {
+            self.push(message, origin);
+        }
     }
-    count
+
+    fn split_off(&mut self, index: usize) -> Vec<(Message, Origin)> {
+        let index = index.min(self.messages.len());
+        let messages = self.messages.split_off(index);
+        self.tokens -= messages.iter().map(message_tokens).sum::<u64>();
+        messages.into_iter().zip(self.origins.split_off(index)).collect()
+    }
 }

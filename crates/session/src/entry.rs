@@ -8,6 +8,8 @@ use subagent_protocol::{
     Usage,
 };
 
+use crate::{Checkpoint, Compaction};
+
 const FORMAT: u32 = 1;
 
 /// One fact in a session's life.
@@ -51,8 +53,6 @@ pub enum Entry {
     Ask,
     /// A person allowed the first open call.
     Allow,
-    /// The host let the open call at this [position](crate::OpenCall::position) go ahead, and is not asked again.
-    Cleared(usize),
     /// A credential was masked in the open call at this [position](crate::OpenCall::position), so it must never run.
     Masked(usize),
     /// The first open call is about to start, and must never start again.
@@ -61,9 +61,9 @@ pub enum Entry {
     Result(ToolResult),
     /// The turn ends when the open calls are answered.
     Yield,
-    /// This many more of the oldest tool results are left out of requests.
+    /// This many more of the oldest tool results are left out of requests. Only format 1 wrote this.
     Elide(usize),
-    /// This many more of the oldest runs are left out of requests.
+    /// This many more of the oldest runs are left out of requests. Only format 1 wrote this.
     Forget(usize),
     /// The provider blocks so far are left out of requests.
     DropBlocks,
@@ -73,6 +73,33 @@ pub enum Entry {
     Warn(String),
     /// The run is over.
     End(Status),
+    /// The host let the open call at this [position](crate::OpenCall::position) go ahead, and is not asked again.
+    Cleared(usize),
+    /// The messages at these places in requests are shown in these shorter forms.
+    Rewrite(Vec<(usize, Message)>),
+    /// The oldest messages are replaced in requests by one text.
+    Compact(Box<Compaction>),
+    /// Requests start afresh, but for the children's results that no model has read.
+    Clear,
+    /// What the run was asked is taken back, since it ends unfinished.
+    #[non_exhaustive]
+    Withdraw {
+        /// Whether the provider refused the last request, so that all that was new in it is left out.
+        refused: bool,
+    },
+    /// No model can be reached, so the run waits, and then starts again from its first model.
+    Outage {
+        /// The time, in Unix milliseconds.
+        at: i64,
+        /// When to try again.
+        retry_at: i64,
+        /// What went wrong last.
+        reason: String,
+    },
+    /// A model call cost this, and gave nothing to record.
+    Charge(Usage),
+    /// The state so far. A fold can start here.
+    Checkpoint(Box<Checkpoint>),
 }
 
 impl Entry {
@@ -150,10 +177,10 @@ pub enum Source {
     Continue,
     /// The runtime: the answer does not fit its schema.
     Correct,
-    /// The host: the answer is not accepted.
-    Objection,
     /// The runtime: the iterations are used up.
     WrapUp,
+    /// The host: the answer is not accepted.
+    Objection,
 }
 
 /// A session's place in its tree.
@@ -267,6 +294,20 @@ pub struct RunHeader {
     /// The setup that a turn was accepted under. It takes effect when the turn opens, and is then left out here.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub setup: Option<Box<Setup>>,
+    /// What the run is for, if it is not to answer a goal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub purpose: Option<Purpose>,
+}
+
+/// A turn that looks after its conversation instead of answering in it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Purpose {
+    /// Summarise the older messages now, with special care for this, unless it is empty.
+    Compact(String),
+    /// Start afresh.
+    Clear,
 }
 
 impl RunHeader {

@@ -18,6 +18,8 @@ pub struct Facts {
     pub silent_ms: u64,
     /// Whether this worker has recorded [`Entry::Intent`](crate::Entry::Intent) itself, and has yet to start that call.
     pub intent_is_fresh: bool,
+    /// Whether the next request is full, so that the children's results in the inbox wait for the one after it.
+    pub request_is_full: bool,
 }
 
 impl Facts {

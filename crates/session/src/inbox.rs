@@ -16,7 +16,7 @@ pub enum InboxMessage {
     Open {
         /// The header of the run to start.
         opening: Box<RunHeader>,
-        /// Its input, as the model reads it.
+        /// Its input, as the model reads it. If it is empty, the run goes on from the transcript as it is.
         text: String,
     },
     /// Read this before the next model call.

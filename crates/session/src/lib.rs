@@ -1,9 +1,12 @@
 #![doc = include_str!("../README.md")]
 
+mod checkpoint;
+mod compaction;
 mod conclusion;
 mod context;
 mod entry;
 mod facts;
+mod fitting;
 mod inbox;
 mod next;
 #[cfg(test)]
@@ -14,15 +17,19 @@ mod session;
 mod step_title;
 #[cfg(test)]
 mod tests;
+mod tokens;
 
+pub use checkpoint::Checkpoint;
+pub use compaction::{Compaction, Excerpt};
 pub use conclusion::{Conclusion, Ending};
-pub use context::{estimate_tokens, output_limit};
-pub use entry::{Entry, JournalError, Role, RunHeader, Setup, Source, transcript};
+pub use entry::{Entry, JournalError, Purpose, Role, RunHeader, Setup, Source, transcript};
 pub use facts::Facts;
+pub use fitting::{Fit, Room};
 pub use inbox::{Completion, InboxMessage, UnreadMessage};
 pub use next::Next;
 pub use retry::{Attempts, Recovery, spread};
-pub use run::{Approval, OpenCall};
+pub use run::{Approval, OpenCall, Outage};
 pub use session::Session;
+pub use tokens::{bytes_within, cut_middle, estimate_tokens, output_limit};
 // The names that these had in the first release.
 pub use {InboxMessage as Mail, RunHeader as Opening, UnreadMessage as Received};

@@ -4,7 +4,8 @@ use subagent_protocol::{Reason, Route, Status, Stop, ToolResult};
 
 use crate::run::{Phase, Run};
 use crate::{
-    Approval, Ending, Entry, Facts, InboxMessage, OpenCall, Session, Setup, Source, UnreadMessage,
+    Approval, Ending, Entry, Facts, InboxMessage, OpenCall, Purpose, Session, Setup, Source,
+    UnreadMessage,
 };
 
 const MAX_CONTINUATIONS: u32 = 2;
@@ -48,7 +49,7 @@ pub enum Next {
     RunTools,
     /// End the run.
     End(Ending),
-    /// Hold nothing until a message comes, or the run's deadline.
+    /// Hold nothing until a message comes, or the run's deadline or [time to retry](Session::retry_at).
     Park,
 }
 
@@ -81,9 +82,13 @@ impl Session {
         }
         let next = self.work(run, facts);
         // An answer that came in time counts, even if its commit is late.
-        let needs_time = !run.open_calls.is_empty() || matches!(next, Next::CallModel | Next::Park);
+        let needs_time = !run.open_calls.is_empty()
+            || matches!(next, Next::Announce(_) | Next::CallModel | Next::Park);
         if needs_time && self.is_overdue(facts) {
             return Next::End(self.timeout(&self.awaited(run)));
+        }
+        if matches!(next, Next::CallModel) && self.retry_at(facts).is_some() {
+            return Next::Park;
         }
         next
     }
@@ -91,6 +96,11 @@ impl Session {
     /// The ending of a run whose deadline has passed while it waits for `awaited`, or `None` if it still has time.
     pub fn overdue(&self, awaited: &str, facts: &Facts) -> Option<Ending> {
         if self.is_overdue(facts) { Some(self.timeout(awaited)) } else { None }
+    }
+
+    /// When the open run tries its model again, if it is in an outage and that time has not come.
+    pub fn retry_at(&self, facts: &Facts) -> Option<i64> {
+        self.outage().map(|outage| outage.retry_at).filter(|retry_at| facts.now < *retry_at)
     }
 
     fn is_overdue(&self, facts: &Facts) -> bool {
@@ -155,6 +165,9 @@ impl Session {
     /// With no run open, messages are read in order. So a new setup applies to no turn that was accepted before it.
     fn between_runs(&self, facts: &Facts) -> Next {
         let Some(unread) = facts.inbox.first() else { return Next::Park };
+        if let Some(checkpoint) = self.checkpoint_if_due() {
+            return record(checkpoint);
+        }
         match &unread.mail {
             InboxMessage::Setup(setup) => read(unread, self.change_setup(setup)),
             InboxMessage::Open { opening, text } => {
@@ -164,7 +177,9 @@ impl Session {
                     None => Vec::new(),
                 };
                 entries.push(Entry::Open(header));
-                entries.push(Entry::input(Source::Goal, text));
+                if !text.is_empty() {
+                    entries.push(Entry::input(Source::Goal, text));
+                }
                 read(unread, entries)
             }
             InboxMessage::Completion(child) if self.is_top_level() => {
@@ -188,7 +203,14 @@ impl Session {
             return Some(Ending::error(Reason::Wedged, message));
         }
         let waits_on_nothing = facts.live_children == 0 && facts.inbox.is_empty();
-        if run.started_at.is_some() && waits_on_nothing && facts.silent_ms > self.stale_after_ms() {
+        // A provider can ask for a wait of hours, and that is no abandonment.
+        let silent_ms = match &run.outage {
+            Some(outage) => {
+                facts.silent_ms.min(facts.now.saturating_sub(outage.retry_at).max(0).unsigned_abs())
+            }
+            None => facts.silent_ms,
+        };
+        if run.started_at.is_some() && waits_on_nothing && silent_ms > self.stale_after_ms() {
             let minutes = facts.silent_ms / 60_000;
             let message =
                 format!("the run was abandoned {minutes} minutes ago, so it was not resumed");
@@ -214,7 +236,22 @@ impl Session {
         Ending::new(Status::Timeout, None, message)
     }
 
+    /// The steps of a turn that looks after its conversation.
+    fn maintain(&self, run: &Run, purpose: &Purpose) -> Next {
+        let has_compacted = run.compaction.as_ref().is_some_and(|last| !last.unfinished);
+        match purpose {
+            Purpose::Clear if !run.has_cleared => record(Entry::Clear),
+            Purpose::Compact(_) if !has_compacted && self.older_part(0).is_some() => {
+                Next::CallModel
+            }
+            _ => Next::End(Ending::success()),
+        }
+    }
+
     fn work(&self, run: &Run, facts: &Facts) -> Next {
+        if let Some(purpose) = &run.header.purpose {
+            return self.maintain(run, purpose);
+        }
         if run.wrapping_up {
             return match run.phase {
                 Phase::Prompted => Next::CallModel,
@@ -251,7 +288,7 @@ impl Session {
             }
         }
         // A person gets the answer that is ready before the next result.
-        if self.is_top_level() && run.phase != Phase::Prompted {
+        if facts.request_is_full || (self.is_top_level() && run.phase != Phase::Prompted) {
             return None;
         }
         self.read_results(run, facts)

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use subagent_protocol::{Assistant, Step, StepStatus, Stop, ToolCall, ToolResult, Usage};
 
 use crate::step_title::step_title;
-use crate::{Entry, RunHeader, Source};
+use crate::{Compaction, Entry, RunHeader, Source};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Run {
@@ -27,6 +27,13 @@ pub(crate) struct Run {
     pub(crate) was_asked: bool,
     pub(crate) starts_turn: bool,
     pub(crate) fallbacks: usize,
+    /// The place in the list of models of each one that has answered this run.
+    pub(crate) answered_by: Vec<usize>,
+    pub(crate) outage: Option<Outage>,
+    /// The last compaction, without its text.
+    pub(crate) compaction: Option<Compaction>,
+    pub(crate) has_cleared: bool,
+    pub(crate) has_replied: bool,
     /// The text of the last reply, joined with what it continues.
     pub(crate) answer: String,
     pub(crate) answer_is_blank: bool,
@@ -43,6 +50,20 @@ pub(crate) enum Phase {
     Prompted,
     Yielded,
     Answered(Stop),
+}
+
+/// A time in which none of a run's models can be reached. It lasts until one answers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Outage {
+    /// When the run first waited, in Unix milliseconds.
+    pub since: i64,
+    /// When it tries again.
+    pub retry_at: i64,
+    /// How often it has waited.
+    pub waits: u32,
+    /// What went wrong last.
+    pub reason: String,
 }
 
 /// A tool call that has no result yet.
@@ -137,6 +158,8 @@ impl Run {
         }
         self.answer.push_str(&message.text());
         self.starts_turn = false;
+        self.has_replied = true;
+        self.model_answered();
         for (index, call) in message.tool_calls().enumerate() {
             self.open_calls.push_back(OpenCall {
                 call: call.clone(),
@@ -157,6 +180,23 @@ impl Run {
         }
     }
 
+    pub(crate) fn apply_compaction(&mut self, compaction: Compaction) {
+        if let Some(usage) = compaction.usage {
+            self.usage += usage;
+            self.model_answered();
+        }
+        // The list of live children may have gone with the older part.
+        self.starts_turn = true;
+        self.compaction = Some(compaction);
+    }
+
+    fn model_answered(&mut self) {
+        self.outage = None;
+        if !self.answered_by.contains(&self.fallbacks) {
+            self.answered_by.push(self.fallbacks);
+        }
+    }
+
     pub(crate) fn apply_result(&mut self, result: &ToolResult) {
         if let Some(open) = self.open_calls.pop_front()
             && let Some(step) = self.steps.get_mut(open.step)
@@ -171,6 +211,13 @@ impl Run {
             (Entry::Start { at }, _) => self.started_at = Some(at),
             (Entry::Yield, _) => self.phase = Phase::Yielded,
             (Entry::FallBack, _) => self.fallbacks += 1,
+            (Entry::Outage { at, retry_at, reason }, _) => {
+                let (since, waits) =
+                    self.outage.as_ref().map_or((at, 0), |outage| (outage.since, outage.waits));
+                self.outage = Some(Outage { since, retry_at, waits: waits + 1, reason });
+                self.fallbacks = 0;
+            }
+            (Entry::Charge(usage), _) => self.usage += usage,
             (Entry::Warn(text), _) => self.header.warnings.push(text),
             (Entry::Ask, Some(first)) => first.approval = Approval::Pending,
             (Entry::Allow, Some(first)) => first.approval = Approval::Allowed,

@@ -4,9 +4,13 @@ use std::collections::HashSet;
 
 use subagent_protocol::{Message, ModelReply, Part, Prices, Step, ToolResult, Usage};
 
-use crate::context::{Context, estimate_tokens, message_tokens};
+use crate::context::{Context, Origin};
 use crate::run::Run;
-use crate::{Entry, OpenCall, Role, RunHeader, Setup, Source};
+use crate::tokens::{estimate_tokens, message_tokens};
+use crate::{Compaction, Entry, OpenCall, Outage, Role, RunHeader, Setup, Source};
+
+/// About how many tokens an entry takes to read, besides its message.
+const ENTRY_WEIGHT: u64 = 40;
 
 /// The state of a session: what its journal comes to when the entries are applied in order.
 #[derive(Clone, Debug, Default)]
@@ -14,9 +18,16 @@ pub struct Session {
     pub(crate) setup: Setup,
     pub(crate) context: Context,
     pub(crate) run: Option<Run>,
-    length: usize,
+    pub(crate) length: usize,
+    /// About how many tokens the entries since the last checkpoint take.
+    pub(crate) weight: u64,
+    /// How many tool calls there have been.
+    pub(crate) calls: usize,
+    /// The ids of the calls since the last checkpoint, and of those in it.
     call_ids: HashSet<String>,
-    active_children: String,
+    pub(crate) active_children: String,
+    /// The size of the last summary that a model wrote.
+    pub(crate) summary_tokens: u64,
 }
 
 impl FromIterator<Entry> for Session {
@@ -33,45 +44,49 @@ impl Session {
     /// Moves the state on by one entry.
     pub fn apply(&mut self, entry: Entry) {
         self.length += 1;
+        self.weight += ENTRY_WEIGHT;
         match entry {
             Entry::Setup(setup) => {
+                self.weight += estimate_tokens(&setup.system);
                 self.context.drop_blocks_from(0);
                 self.setup = setup;
             }
+            Entry::Checkpoint(checkpoint) => *self = Self::from_checkpoint(*checkpoint),
             Entry::Inherit(messages) => {
                 for message in messages {
-                    self.push(message);
+                    self.push(message, Origin::Other);
                 }
+                self.context.mark_read();
             }
             Entry::Open(header) => {
                 self.context.begin_run();
                 self.run = Some(Run::new(header));
             }
-            Entry::Input { source, text } => {
-                if source == Source::ActiveChildren {
-                    self.active_children.clone_from(&text);
-                }
-                if let Some(run) = &mut self.run {
-                    run.apply_input(&source);
-                }
-                self.push(Message::User(text));
-            }
+            Entry::Input { source, text } => self.apply_input(source, text),
             Entry::Reply { message, stop, usage, blank, .. } => {
                 if let Some(run) = &mut self.run {
-                    run.apply_reply(&message, stop, blank, self.call_ids.len());
+                    run.apply_reply(&message, stop, blank, self.calls);
                     run.usage += usage;
                 }
-                self.push(Message::Assistant(message));
+                self.push(Message::Assistant(message), Origin::Other);
+                self.context.mark_read();
                 self.context.measure(usage.input_tokens.saturating_add(usage.output_tokens));
             }
             Entry::Result(result) => {
                 if let Some(run) = &mut self.run {
                     run.apply_result(&result);
                 }
-                self.push(Message::Tool(result));
+                self.push(Message::Tool(result), Origin::Other);
             }
+            Entry::Rewrite(changes) => self.context.rewrite(changes),
+            Entry::Compact(compaction) => self.apply_compaction(*compaction),
+            Entry::Clear => self.apply_clear(),
+            Entry::Withdraw { refused } => self.apply_withdrawal(refused),
             Entry::Elide(count) => self.context.elide(count),
-            Entry::Forget(runs) => self.context.forget(runs),
+            Entry::Forget(runs) => {
+                self.context.forget(runs);
+                self.active_children.clear();
+            }
             Entry::DropBlocks => self.context.drop_blocks_from(0),
             Entry::End(_) => self.run = None,
             note => {
@@ -82,11 +97,64 @@ impl Session {
         }
     }
 
-    fn push(&mut self, message: Message) {
-        if let Message::Assistant(assistant) = &message {
-            self.call_ids.extend(assistant.tool_calls().map(|call| call.id.clone()));
+    fn apply_input(&mut self, source: Source, text: String) {
+        if let Some(run) = &mut self.run {
+            run.apply_input(&source);
         }
-        self.context.push(message);
+        let origin = match source {
+            Source::Goal if self.is_top_level() || self.context.origins.contains(&Origin::Task) => {
+                Origin::Goal
+            }
+            Source::Goal => Origin::Task,
+            Source::Announce(run) => Origin::Child(run),
+            Source::ActiveChildren => {
+                self.active_children.clone_from(&text);
+                Origin::Other
+            }
+            Source::Progress => Origin::Other,
+            _ => Origin::Order,
+        };
+        self.push(Message::User(text), origin);
+    }
+
+    fn apply_compaction(&mut self, mut compaction: Compaction) {
+        let text = std::mem::take(&mut compaction.text);
+        if compaction.usage.is_some() {
+            self.summary_tokens = estimate_tokens(&text);
+        }
+        self.context.compact(compaction.messages, text);
+        self.active_children.clear();
+        if let Some(run) = &mut self.run {
+            run.apply_compaction(compaction);
+        }
+    }
+
+    fn apply_clear(&mut self) {
+        self.context.clear();
+        self.active_children.clear();
+        if let Some(run) = &mut self.run {
+            run.has_cleared = true;
+        }
+    }
+
+    fn apply_withdrawal(&mut self, refused: bool) {
+        let had_replied = self.run.as_ref().is_some_and(|run| run.has_replied);
+        let model = self.model().to_owned();
+        self.context.withdraw(had_replied, refused, &model);
+        if refused {
+            self.active_children.clear();
+        }
+    }
+
+    pub(crate) fn push(&mut self, message: Message, origin: Origin) {
+        if let Message::Assistant(assistant) = &message {
+            for call in assistant.tool_calls() {
+                self.calls += usize::from(self.call_ids.insert(call.id.clone()));
+            }
+        }
+        let before = self.context.tokens;
+        self.context.push(message, origin);
+        self.weight += self.context.tokens - before;
     }
 
     /// The entry for a reply, with call ids that are unique in the session and usage that is priced or estimated.
@@ -115,7 +183,7 @@ impl Session {
         let mut new_ids = HashSet::new();
         for part in parts {
             let Part::ToolCall(call) = part else { continue };
-            let mut number = self.call_ids.len() + new_ids.len();
+            let mut number = self.calls + new_ids.len();
             while call.id.is_empty()
                 || self.call_ids.contains(&call.id)
                 || new_ids.contains(&call.id)
@@ -217,31 +285,24 @@ impl Session {
         self.context.request_tokens(overhead + estimate_tokens(&self.setup.system))
     }
 
-    /// The entries that make the next request leave room for a reply. Usually there are none.
-    pub fn fit(&self, window: u32, max_output: Option<u32>, overhead: u64) -> Vec<Entry> {
-        let room = u64::from(window - max_output.unwrap_or(u32::MAX).min(window / 4));
-        let size = self.request_tokens(overhead);
-        if size <= room {
-            return Vec::new();
-        }
-        // Every change to the past spoils the provider's cache, so make room for several steps at once.
-        let mut entries = self.context.save(size - room * 3 / 4, usize::MAX);
-        if entries.is_empty() {
-            entries = self.context.save(size - room, 1);
-        }
-        if entries.is_empty() && size > u64::from(window) {
-            entries.extend(self.warning(format!(
-                "the request is larger than the {window}-token context window of {}, which may cut it; \
-                 shorten the goal, or set the model's contextWindow",
-                self.model()
-            )));
-        }
-        entries
+    /// The outage that the open run is in, if it is in one.
+    pub fn outage(&self) -> Option<&Outage> {
+        self.run.as_ref()?.outage.as_ref()
     }
 
-    /// The entries that halve the request after a server refused it as too large, as far as that can be done.
-    pub fn shrink(&self) -> Vec<Entry> {
-        self.context.save(self.context.tokens / 2, 0)
+    /// Whether the model to call has answered the open run before.
+    pub fn model_has_answered(&self) -> bool {
+        self.run.as_ref().is_some_and(|run| run.answered_by.contains(&run.fallbacks))
+    }
+
+    /// What the open run waits for in an outage, in words for a person.
+    pub fn waiting_for(&self) -> Option<String> {
+        let outage = self.outage()?;
+        Some(format!(
+            "the model {}, which is tried again until it answers ({})",
+            self.model(),
+            outage.reason
+        ))
     }
 
     /// The entry for a warning, unless the run has it already.

@@ -317,7 +317,7 @@ fn fitting_elides_the_oldest_results_and_the_blocks_after_them_but_not_in_the_jo
 }
 
 #[test]
-fn a_long_conversation_forgets_its_oldest_turns() {
+fn with_no_summary_a_long_conversation_says_that_its_oldest_turns_are_left_out() {
     let mut play = Play::new(Role::TopLevel, |_| {});
     for turn in 0..10 {
         play.say(&"x".repeat(2000), Stop::Finished);
@@ -331,7 +331,7 @@ fn a_long_conversation_forgets_its_oldest_turns() {
         assert!(play.session.request_tokens(0) <= 3000);
     }
     assert!(
-        matches!(play.session.messages().first(), Some(Message::User(text)) if text.starts_with("turn"))
+        matches!(play.session.messages().first(), Some(Message::User(text)) if text.contains("messages were left out"))
     );
     assert_eq!(play.session.messages().last(), Some(&Message::User("turn 9".into())));
 }
@@ -340,4 +340,19 @@ fn a_long_conversation_forgets_its_oldest_turns() {
 fn a_journal_from_a_newer_version_is_refused() {
     assert!(Entry::decode_all(&[r#"{"setup":{"format":2}}"#.into()]).is_err());
     assert!(Entry::decode_all(&[r#"{"teleport":{}}"#.into()]).is_err());
+}
+
+#[test]
+fn the_entries_with_which_format_1_made_room_still_fold() {
+    let mut play = Play::new(Role::TopLevel, |_| {});
+    play.call(2);
+    play.answer_calls(&"x".repeat(400));
+    play.say("one", Stop::Finished);
+    play.apply([Entry::Elide(1)]);
+    let whole: Vec<_> = play.results().iter().map(|result| result.content.len() == 400).collect();
+    assert_eq!(whole, [false, true]);
+    play.end();
+    let header = RunHeader::new("run".into(), "t");
+    play.apply([Entry::Open(header), Entry::input(Source::Goal, "two"), Entry::Forget(1)]);
+    assert_eq!(play.session.messages(), [Message::User("two".into())]);
 }

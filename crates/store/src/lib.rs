@@ -102,6 +102,17 @@ pub trait Store: Send + Sync {
     /// Reads a session's journal, oldest entry first. An unknown session has an empty one.
     fn journal(&self, key: &SessionKey) -> StoreFuture<'_, Vec<String>>;
 
+    /// Reads a session's journal from the entry at `position` on. The first entry is at 0.
+    fn journal_from(&self, key: &SessionKey, position: usize) -> StoreFuture<'_, Vec<String>> {
+        let whole = self.journal(key);
+        Box::pin(async move { Ok(whole.await?.into_iter().skip(position).collect()) })
+    }
+
+    /// Reads a session's journal from its last [checkpoint](Commit::checkpoint) on, or all of it if none is known.
+    fn journal_from_checkpoint(&self, key: &SessionKey) -> StoreFuture<'_, Vec<String>> {
+        self.journal(key)
+    }
+
     /// Returns what has been charged to a run's account, if anything has.
     fn spent(&self, account: &RunId) -> StoreFuture<'_, Option<Spent>>;
 

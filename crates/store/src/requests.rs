@@ -82,11 +82,15 @@ pub struct StopOrder {
     pub session: SessionKey,
     /// The message that is put in the inbox for each of their live runs.
     pub body: String,
+    /// If this is set, only this turn of the session is stopped, with the runs that descend from it.
+    ///
+    /// A turn that has not started is ended at once. It still gets the message.
+    pub turn: Option<RunId>,
 }
 
 impl StopOrder {
     /// Creates the order to stop `session`.
     pub fn new(session: SessionKey, body: String) -> Self {
-        Self { session, body }
+        Self { session, body, turn: None }
     }
 }

@@ -24,6 +24,8 @@ pub struct ClaimRequest {
     /// Sessions that the worker cannot read. It does not take them when they are ready or their timer is due, but it
     /// does take one that has been ordered to stop.
     pub skip: Vec<SessionKey>,
+    /// Whether a claim's journal may start at its last [checkpoint](Commit::checkpoint).
+    pub from_checkpoint: bool,
     /// The channels to which the worker can deliver outgoing messages.
     pub channels: Vec<String>,
 }
@@ -62,7 +64,7 @@ pub struct Claim {
     pub epoch: i64,
     /// Whether the claim used one of the request's slots.
     pub slotted: bool,
-    /// The session's whole journal, oldest entry first.
+    /// The session's journal, oldest entry first. It is whole unless the request says `from_checkpoint`.
     pub journal: Vec<String>,
     /// The inbox and the time, as a commit would return them.
     pub state: Committed,
@@ -127,6 +129,10 @@ pub struct Commit {
     pub end: Option<RunEnd>,
     /// Gives up the claim.
     pub release: Option<Release>,
+    /// Whether the timer of that release is for another try, so that the session counts in [`Backlog::retrying`].
+    pub retries: bool,
+    /// The journal position of one of these entries that holds all that came before it.
+    pub checkpoint: Option<usize>,
 }
 
 impl Commit {
@@ -214,6 +220,8 @@ pub struct Backlog {
     pub sessions: u64,
     /// How many of those sessions are claimed.
     pub claimed: u64,
+    /// How many of them wait for a timer to be tried again, after a crash or in an outage.
+    pub retrying: u64,
     /// How many runs have not ended.
     pub runs: u64,
     /// How many outgoing messages are neither delivered nor given up.

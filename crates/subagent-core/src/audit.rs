@@ -84,8 +84,8 @@ impl Runtime {
         if stored.status.is_terminal() {
             return Ok(stored);
         }
-        let session: Session = match self.journal(&stored.session_key).await {
-            Ok(journal) => journal.into_iter().collect(),
+        let session = match self.fold(&stored.session_key).await {
+            Ok(session) => session,
             Err(Error::Journal(error)) => {
                 stored.warnings.push(format!("this version leaves the run waiting: {error}"));
                 return Ok(stored);
@@ -108,9 +108,9 @@ impl Runtime {
         let mut stale = Vec::new();
         for run in self.store().runs(silent_too_long(&Session::default())).await? {
             let key = &run.result.session_key;
-            let session: Session = match self.journal(key).await {
+            let session = match self.fold(key).await {
                 Err(Error::Journal(_)) => continue,
-                journal => journal?.into_iter().collect(),
+                session => session?,
             };
             if self.store().runs(live_children_of(key)).await?.is_empty() {
                 // A run with a long timeout may be silent for longer.
@@ -126,7 +126,7 @@ impl Runtime {
     pub async fn unreadable_runs(&self) -> Result<Vec<(RunRecord, Unreadable)>, Error> {
         let mut unreadable = Vec::new();
         for run in self.store().runs(RunQuery::with(|query| query.recent_ms = Some(0))).await? {
-            let journal = self.store().journal(&run.result.session_key).await?;
+            let journal = self.store().journal_from_checkpoint(&run.result.session_key).await?;
             if let Err(cause) = check_journal(&journal) {
                 unreadable.push((run, cause));
             }
@@ -148,6 +148,11 @@ impl Runtime {
         Ok(Entry::decode_all(&self.store().journal(session).await?)?)
     }
 
+    async fn fold(&self, session: &SessionKey) -> Result<Session, Error> {
+        let journal = self.store().journal_from_checkpoint(session).await?;
+        Ok(Entry::decode_all(&journal)?.into_iter().collect())
+    }
+
     /// A session's place in its tree.
     pub async fn session(&self, key: &SessionKey) -> Result<SessionRecord, Error> {
         self.store().session(key).await?.ok_or_else(|| Error::UnknownSession(key.clone()))
@@ -156,7 +161,7 @@ impl Runtime {
     /// A session with its state and permissions.
     pub async fn snapshot(&self, key: &SessionKey) -> Result<Snapshot, Error> {
         let record = self.session(key).await?;
-        let session: Session = self.journal(key).await?.into_iter().collect();
+        let session = self.fold(key).await?;
         if session.journal_length() == 0 {
             return Err(Error::UnknownSession(key.clone()));
         }

@@ -286,6 +286,7 @@ impl RuntimeBuilder {
             life: watch::Sender::new(Life::Running),
             waiters: Default::default(),
             provider_pauses: Default::default(),
+            model_health: Default::default(),
             events: broadcast::Sender::new(EVENT_BACKLOG),
         })
     }

@@ -144,14 +144,18 @@ impl Runtime {
 
     /// Kills a run and all below it, and returns its outcome. Its requester is told.
     ///
-    /// Killing a turn also kills the other live turns of its conversation.
+    /// Killing a turn ends only that turn and what it started, also if the turn itself is over.
     pub async fn kill(&self, run: &RunId) -> Result<RunResult, Error> {
-        let result = self.record(run).await?.result;
-        if !result.status.is_terminal()
-            || self.latest_run(&result.session_key).await?.is_some_and(|last| last.id() == run)
-        {
-            self.stop(&result.session_key, true).await?;
+        let record = self.record(run).await?;
+        let session = &record.result.session_key;
+        let mut order = StopOrder::new(session.clone(), InboxMessage::Kill.encode());
+        if record.kind == RunKind::Turn {
+            order.turn = Some(run.clone());
+        } else if self.latest_run(session).await?.is_some_and(|last| last.id() != run) {
+            // What is live in its session belongs to a later run.
+            return Ok(record.result);
         }
+        self.order_stop(order).await?;
         self.wait(run).await
     }
 
@@ -163,10 +167,17 @@ impl Runtime {
         session: &SessionKey,
         announce: bool,
     ) -> Result<Vec<RunResult>, Error> {
-        let order = if announce { InboxMessage::Kill } else { InboxMessage::KillSilently };
-        let stop = StopOrder::new(session.clone(), order.encode());
-        let stopped = self.shared.retry(|| self.store().stop(stop.clone())).await?;
+        let message = if announce { InboxMessage::Kill } else { InboxMessage::KillSilently };
+        self.order_stop(StopOrder::new(session.clone(), message.encode())).await
+    }
+
+    async fn order_stop(&self, order: StopOrder) -> Result<Vec<RunResult>, Error> {
+        let stopped = self.shared.retry(|| self.store().stop(order.clone())).await?;
         self.shared.work_is_due.notify_one();
+        if let Some(turn) = &order.turn {
+            // The store itself has ended it, if it had not started.
+            self.shared.wake_waiter(turn);
+        }
         try_join_all(stopped.iter().map(|run| self.wait(run))).await
     }
 

@@ -3,9 +3,9 @@
 use subagent_decision::new_turn;
 use subagent_plan::{Conversation, Permissions, derive_run_id, run_header};
 use subagent_prompt::neutralise;
-use subagent_protocol::{Budget, Route, RunId, SessionKey};
-use subagent_session::{Entry, InboxMessage, Setup};
-use subagent_store::{Admission, NewMessage, NewSession, SessionRecord};
+use subagent_protocol::{ArgumentError, Budget, Route, RunId, SessionKey};
+use subagent_session::{Entry, InboxMessage, Purpose, RunHeader, Setup};
+use subagent_store::{Admission, NewMessage, NewSession, RunRecord, SessionRecord};
 
 use crate::control::checked_message;
 use crate::{Error, Runtime, Snapshot};
@@ -78,6 +78,48 @@ impl Runtime {
         self.post_turn(&opened.record, Some(opened.session.setup()), text, route, key).await
     }
 
+    /// Has the conversation's older messages summarised now, with special care for `focus` unless that is empty.
+    ///
+    /// This is a turn: it waits for those before it, and its reply says what was done.
+    pub async fn compact(
+        &self,
+        session: &SessionKey,
+        focus: &str,
+        route: Option<Route>,
+    ) -> Result<RunId, Error> {
+        let focus = self.secrets().mask(focus.trim()).into_owned();
+        if !focus.is_empty() {
+            checked_message(&focus)?;
+        }
+        self.post_upkeep(session, "/compact", Purpose::Compact(focus), route).await
+    }
+
+    /// Has the conversation start afresh, in a turn of its own. The journal keeps what was said, and children go on.
+    pub async fn clear(&self, session: &SessionKey, route: Option<Route>) -> Result<RunId, Error> {
+        self.post_upkeep(session, "/new", Purpose::Clear, route).await
+    }
+
+    async fn post_upkeep(
+        &self,
+        session: &SessionKey,
+        title: &str,
+        purpose: Purpose,
+        route: Option<Route>,
+    ) -> Result<RunId, Error> {
+        let session = self.session(session).await?;
+        if session.depth > 0 {
+            return Err(ArgumentError::new(
+                "session",
+                format!("{title} is for conversations, not for subagents"),
+            )
+            .into());
+        }
+        let turn = self.turn(&session, title, route, &uuid::Uuid::new_v4().to_string())?;
+        let mut header = run_header(&turn);
+        header.purpose = Some(purpose);
+        self.post_open(turn, header, String::new()).await
+    }
+
     async fn post_turn(
         &self,
         session: &SessionRecord,
@@ -87,16 +129,36 @@ impl Runtime {
         key: &str,
     ) -> Result<RunId, Error> {
         let text = self.secrets().mask(checked_message(text)?);
-        let id = derive_run_id(&format!("{}/said/{key}", session.id));
-        let agent = self.planner().agent(Some(&session.agent))?;
-        let mut turn = new_turn(id.clone(), session, &text, route);
-        turn.accounts.push(agent.root_account(id.clone(), Budget::default()));
-
+        let turn = self.turn(session, &text, route, key)?;
         let mut header = run_header(&turn);
         header.setup = setup.cloned().map(Box::new);
-        let open =
-            InboxMessage::Open { opening: header.into(), text: neutralise(&text).into_owned() };
-        let mut message = NewMessage::new(session.key.clone(), open.encode());
+        self.post_open(turn, header, neutralise(&text).into_owned()).await
+    }
+
+    /// The record of the turn that answers the message with this `key`.
+    pub(crate) fn turn(
+        &self,
+        session: &SessionRecord,
+        title: &str,
+        route: Option<Route>,
+        key: &str,
+    ) -> Result<RunRecord, Error> {
+        let id = derive_run_id(&format!("{}/said/{key}", session.id));
+        let agent = self.planner().agent(Some(&session.agent))?;
+        let mut turn = new_turn(id.clone(), session, title, route);
+        turn.accounts.push(agent.root_account(id, Budget::default()));
+        Ok(turn)
+    }
+
+    pub(crate) async fn post_open(
+        &self,
+        turn: RunRecord,
+        header: RunHeader,
+        text: String,
+    ) -> Result<RunId, Error> {
+        let id = turn.id().clone();
+        let open = InboxMessage::Open { opening: header.into(), text };
+        let mut message = NewMessage::new(turn.result.session_key.clone(), open.encode());
         message.opens = Some(turn);
         self.post(message).await?;
         Ok(id)

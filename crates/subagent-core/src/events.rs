@@ -48,12 +48,14 @@ pub enum EventKind {
     },
     /// A model call failed for this reason, and is tried again.
     Retrying(String),
-    /// The run is parked until a child or a person answers.
+    /// The run is parked until a child, a person or its provider answers.
     Waiting,
     /// A call needs a person's approval.
     Approval(Box<ApprovalRequest>),
     /// The run is over, and its outcome is stored.
     Ended(Box<RunResult>),
+    /// One line that a person should see: the run waits for its provider, or its older messages were summarised.
+    Notice(String),
 }
 
 /// The events since [`Runtime::events`](crate::Runtime::events) was called.

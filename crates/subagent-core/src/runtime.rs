@@ -160,9 +160,9 @@ impl Runtime {
         .await
     }
 
-    /// Waits until no worker is at work, and nothing is due that this one can do.
+    /// Waits until no worker is at work, nothing is due that this one can do, and no run waits to try again.
     pub async fn drained(&self) -> Result<(), Error> {
-        self.until(|left, busy| !busy && left.claimed == 0).await
+        self.until(|left, busy| !busy && left.claimed == 0 && left.retrying == 0).await
     }
 
     async fn until(&self, done: impl Fn(Backlog, bool) -> bool) -> Result<(), Error> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dashmap::DashMap;
-use subagent_decision::{ToolKind, Worker};
+use subagent_decision::{ModelHealth, ToolKind, Worker};
 use subagent_plan::Planner;
 use subagent_protocol::{Channel, Outgoing, RunId, RunResult, Tool, ToolSpec};
 use subagent_session::RunHeader;
@@ -56,6 +56,8 @@ pub(crate) struct Shared {
     pub(crate) waiters: DashMap<RunId, watch::Sender<Option<RunResult>>>,
     /// Until when each provider has asked to be left alone.
     pub(crate) provider_pauses: DashMap<String, Instant>,
+    /// What this process has seen of each model, by agent and name: agents can have different keys.
+    pub(crate) model_health: DashMap<(String, String), ModelHealth>,
     pub(crate) events: broadcast::Sender<Event>,
 }
 
@@ -96,6 +98,13 @@ impl Shared {
     /// The only scope that this runtime works in, if it has one.
     pub(crate) fn scope(&self) -> Option<&str> {
         if let Work::Scope(scope) = &self.settings.work { Some(scope) } else { None }
+    }
+
+    /// Has whoever waits for `run` look in the store again.
+    pub(crate) fn wake_waiter(&self, run: &RunId) {
+        if let Some(waiter) = self.waiters.get(run) {
+            waiter.send_modify(|_| {});
+        }
     }
 
     pub(crate) fn channel(&self, name: &str) -> Option<&dyn Channel> {

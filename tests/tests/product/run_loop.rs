@@ -58,7 +58,7 @@ async fn no_failure_reads_as_a_success() {
         "cut" => Reply::cut_off("a"),
         _ => Reply::text(""),
     });
-    let rig = world.start().await;
+    let rig = world.agent(|agent| agent.outage = Duration::ZERO).start().await;
     for (goal, reason, requests, partial) in [
         ("loop", Reason::MaxIterations, 21, Some("so far")),
         ("500", Reason::Provider, 5, None),
@@ -172,16 +172,16 @@ async fn old_results_leave_the_request_but_never_the_journal() {
 }
 
 #[tokio::test]
-async fn an_overflow_is_retried_once_with_less() {
+async fn an_overflow_is_retried_with_less_until_nothing_more_can_go() {
     let world = World::new(|request| match request.turn() {
         0 => Reply::call("look", json!({"text": "word ".repeat(500)})),
-        _ if goal(request) == "fits" && request.mentions("left out") => Reply::text("done"),
+        _ if goal(request) == "fits" && request.mentions("cut to fit") => Reply::text("done"),
         _ => Reply::error(ModelErrorKind::ContextOverflow, "too long"),
     });
     let rig = world.start().await;
     assert_eq!(rig.finish(task("fits")).await.status, Status::Success);
     assert_eq!(rig.finish(task("never")).await.reason, Some(Reason::Provider));
-    assert_eq!(rig.requests("never").len(), 3);
+    assert!((3..=6).contains(&rig.requests("never").len()));
 }
 
 #[tokio::test]

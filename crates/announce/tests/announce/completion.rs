@@ -41,12 +41,12 @@ Stats: runtime 5m12s • tokens 2.3k (in 1.8k / out 450) • est $0.01 • sessi
 }
 
 #[test]
-fn a_failure_gives_its_error_and_no_earlier_text() {
+fn a_failure_gives_its_error_and_labels_earlier_text_as_partial() {
     let mut result = ended(Status::Error, Some(Reason::Provider), "NO_REPLY");
     result.error = Some("401 for sk-abcdefgh".into());
     assert!(!Completion::new(&result).is_silent());
     let expected = "Status: failed\nReason: provider\nError: \"401 for [redacted]\"\n\
-                    <result>\n(no output)\n</result>";
+                    <result>\nPartial work:\n";
     assert!(block(&result).contains(expected));
     assert!(!block(&result).contains("est $") && !block(&result).contains("continues it"));
 }

@@ -1,20 +1,22 @@
 //! `agents`, in both its forms.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use indexmap::IndexMap;
 use subagent_plan::Agent;
 use subagent_protocol::excerpt;
 
 use super::policy::PolicyReader;
-use super::{acp, models, restrictions, sandbox, subagents};
+use super::{acp, compaction, models, restrictions, sandbox, subagents};
 use crate::Sources;
 use crate::error::{ConfigError, Result};
 use crate::reader::Entry;
 
-const SHARED: &str = "workspace model thinkingDefault maxTurnIterations sandbox subagents";
+const SHARED: &str = "workspace model thinkingDefault maxTurnIterations outageMinutes compaction sandbox \
+    subagents";
 const SKIPPED: &str = "name description identity groupChat heartbeat humanDelay memorySearch skills \
-    params compaction contextPruning contextTokens contextLimits contextInjection imageModel \
+    params contextPruning contextTokens contextLimits contextInjection imageModel \
     imageGenerationModel videoGenerationModel musicGenerationModel pdfModel utilityModel repoRoot \
     skipBootstrap bootstrapMaxChars bootstrapTotalMaxChars userTimezone timeFormat envelopeTimezone \
     envelopeTimestamp envelopeElapsed cliBackends verboseDefault elevatedDefault reasoningDefault \
@@ -93,6 +95,10 @@ pub(crate) fn read(
         if let Some(rounds) = key("maxTurnIterations").integer(1..=u32::MAX)? {
             agent.max_turn_iterations = rounds;
         }
+        if let Some(minutes) = key("outageMinutes").integer::<u64>(0..=u32::MAX)? {
+            agent.outage = Duration::from_secs(minutes * 60);
+        }
+        agent.compaction = compaction::read(section, &defaults)?;
         agent.subagents = subagents::of_agent(section, &default_limits)?;
         agent.sandbox = sandbox::mode(section, &defaults)?;
         agent.policy = policies.read(root, section)?;

@@ -2,6 +2,7 @@
 
 pub(crate) mod acp;
 pub(crate) mod agents;
+mod compaction;
 pub(crate) mod discord;
 pub(crate) mod gateway;
 pub(crate) mod mcp;

@@ -127,7 +127,11 @@ fn a_failed_request_waits_and_a_steer_gets_into_the_next_attempt() {
     let mut play = Play::child(|_| {});
     play.next();
     let overloaded = ModelError::new(ModelErrorKind::Transient, "503");
-    assert_eq!(play.state.model_failed(&overloaded, 0.5), Some(Duration::ZERO));
+    play.moment.chance = 0.5;
+    assert_eq!(
+        play.state.model_failed(&overloaded, &mut play.health, play.moment),
+        Some(Duration::ZERO)
+    );
     assert!(matches!(play.next(), Action::Sleep(pause) if pause == Duration::from_secs(1)));
     play.post(InboxMessage::Steer("in French".into()));
     play.state.slept();

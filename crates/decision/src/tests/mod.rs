@@ -1,6 +1,7 @@
 //! A worker and a store played by hand, so that each decision can be seen.
 
 mod cases;
+mod outages;
 mod properties;
 mod text;
 
@@ -38,6 +39,8 @@ struct Play {
     state: State,
     worker: Arc<Worker>,
     moment: Moment,
+    window: Option<u32>,
+    health: ModelHealth,
     /// What the store holds.
     stored: Claim,
     last_message: i64,
@@ -56,6 +59,8 @@ impl Play {
             state,
             worker,
             moment: Moment::default(),
+            window: None,
+            health: ModelHealth::default(),
             stored,
             last_message: 0,
             ended: Vec::new(),
@@ -107,7 +112,12 @@ impl Play {
             Action::Apply(change) => self.state.apply(change),
             Action::Commit => self.commit(),
             Action::CheckWorker => self.state.worker_checked(None),
-            Action::LoadModel => self.state.model_loaded(Ok(ModelInfo::new("lab/big"))),
+            Action::LoadModel(name) => {
+                let mut info = ModelInfo::new(&name);
+                info.context_window = self.window;
+                self.state.model_loaded(name, info);
+            }
+            Action::CheckOutage => self.state.outage_checked(&mut self.health, self.moment),
             Action::ReviewRequest => self.state.request_reviewed(Ok(())),
             Action::ReviewCalls(calls) => {
                 let verdicts = calls.into_iter().map(|call| (call, Ok(Clearance::Run)));

@@ -33,6 +33,7 @@ pub(crate) struct Failure {
     /// Words that are not ours, and so may hold a credential or control characters.
     pub(crate) quote: String,
     maybe_overflow: bool,
+    about_account: bool,
     what: String,
     advice: &'static str,
 }
@@ -45,6 +46,7 @@ impl Failure {
             retry_after: None,
             quote: String::new(),
             maybe_overflow: false,
+            about_account: false,
             what,
             advice: "",
         }
@@ -113,6 +115,7 @@ impl Failure {
             retry_after: head.retry_after,
             quote,
             maybe_overflow: kind == Permanent && is_unexplained_refusal(head.status, &words),
+            about_account: kind == Permanent && is_about_account(head.status, &words),
             what,
             advice: advice(head.status, &words),
         }
@@ -136,6 +139,7 @@ impl Failure {
         let mut error = ModelError::new(self.kind, message);
         error.retry_after = self.retry_after;
         error.maybe_overflow = self.maybe_overflow;
+        error.about_account = self.about_account;
         error
     }
 }
@@ -206,6 +210,16 @@ fn is_unexplained_refusal(status: Option<u16>, words: &Words) -> bool {
     let causes =
         [phrases::BAD_KEY, phrases::UNKNOWN_MODEL, phrases::SPENT, phrases::NOT_ABOUT_SIZE];
     is_about_the_request && !causes.iter().any(|cause| words.say(cause))
+}
+
+/// Whether any other request would be refused as well.
+fn is_about_account(status: Option<u16>, words: &Words) -> bool {
+    let causes = [phrases::BAD_KEY, phrases::UNKNOWN_MODEL, phrases::SPENT];
+    // Some providers answer 403 to content that their moderation has flagged.
+    let is_forbidden = status == Some(403) && !words.say(&["moderation", "flagged"]);
+    is_forbidden
+        || matches!(status, Some(300..=399 | 401 | 402 | 404 | 405 | 407))
+        || causes.iter().any(|cause| words.say(cause))
 }
 
 fn advice(status: Option<u16>, words: &Words) -> &'static str {

@@ -33,7 +33,7 @@ pub(super) async fn claims_respect_scope_and_needs(store: &Fixture) -> Checked {
     assert_eq!(keys(&store.claim(choosy).await?.sessions), ["c"]);
     assert_eq!(
         store.backlog(Some("a")).await?,
-        Backlog { sessions: 1, claimed: 0, runs: 1, messages: 0 }
+        Backlog { retrying: 0, sessions: 1, claimed: 0, runs: 1, messages: 0 }
     );
     assert_eq!(store.backlog(None).await?.sessions, 3);
     Ok(())

@@ -1,5 +1,6 @@
 //! The behaviour that the runtime relies on, as a suite that any store can run.
 
+mod additions;
 mod fixture;
 mod leases;
 mod pruning;
@@ -58,4 +59,17 @@ pub async fn run(mut new_store: impl AsyncFnMut() -> Arc<dyn Store>) -> Result<(
         races::a_commit_that_races_a_takeover_is_whole_or_fenced,
     }
     Ok(())
+}
+
+/// Runs the cases for what a store may leave out: checkpoints, timers for another try, and stopping a single turn.
+///
+/// # Panics
+/// When the store answers wrongly. The location names the case.
+pub async fn run_additions(
+    mut new_store: impl AsyncFnMut() -> Arc<dyn Store>,
+) -> Result<(), StoreError> {
+    additions::a_journal_is_read_from_its_checkpoint(&Fixture(new_store().await)).await?;
+    additions::a_session_that_waits_to_try_again_is_in_the_backlog(&Fixture(new_store().await))
+        .await?;
+    additions::a_turn_is_stopped_with_only_its_own_descendants(&Fixture(new_store().await)).await
 }

@@ -86,12 +86,12 @@ pub(super) async fn an_abandoned_session_waits_for_its_delay_or_a_message(
     let claimed = store.claim(ClaimRequest::new("worker", 9)).await?;
     assert!(claimed.sessions.is_empty());
     assert!(claimed.next_due_ms.is_some_and(|wait| (1..=600_000).contains(&wait)));
-    let waiting = Backlog { sessions: 1, claimed: 0, runs: 1, messages: 0 };
+    let waiting = Backlog { retrying: 1, sessions: 1, claimed: 0, runs: 1, messages: 0 };
     assert_eq!(store.backlog(None).await?, waiting);
     assert_eq!(store.backlog(Some("another scope")).await?, Backlog::default());
 
     store.post(NewMessage::new("a".into(), "wake".into())).await?;
-    assert_eq!(store.backlog(None).await?, waiting);
+    assert_eq!(store.backlog(None).await?, Backlog { retrying: 0, ..waiting });
     let [woken] = store.take(["a"]).await?;
     assert_eq!((woken.crashes, bodies(&woken.state)), (1, vec!["wake"]));
     Ok(())

@@ -9,6 +9,12 @@ use crate::{Admission, DocumentEdit, NewMessage, NewSession, RunKind, RunRecord}
 pub(super) fn create(sql: &mut dyn Sql, new: &NewSession) -> Result<Admission> {
     let session = &new.session;
     sql.serialise_on(session.root().as_str())?;
+    // The children of an outside host are each a tree of their own, and still share one limit.
+    if session.lineage.is_empty()
+        && let Some(host) = new.run.as_ref().and_then(|run| run.requester.as_ref())
+    {
+        sql.serialise_on(host.as_str())?;
+    }
     if sql.first("SELECT number FROM sessions WHERE key = ?1", params![&session.key])?.is_some() {
         return Ok(Admission::Exists);
     }

@@ -40,20 +40,20 @@ pub(super) fn claim(sql: &mut dyn Sql, request: &ClaimRequest) -> Result<Claimed
         TIMED,
         params![now, scope, UNSLOTTED_BATCH, &subtree, worker, request.unslotted, &skip],
     )?;
-    claimed.sessions.extend(take(sql, worker, timed, false)?);
+    claimed.sessions.extend(take(sql, request, timed, false)?);
     if request.unslotted {
         let top_level = sql.query(
             READY,
             params![false, scope, &unmet, UNSLOTTED_BATCH, &subtree, worker, &skip],
         )?;
-        claimed.sessions.extend(take(sql, worker, top_level, false)?);
+        claimed.sessions.extend(take(sql, request, top_level, false)?);
     }
     let more_is_due = claimed.sessions.len() as i64 >= UNSLOTTED_BATCH;
     if request.slots > 0 {
         let slots = i64::try_from(request.slots).unwrap_or(i64::MAX);
         let children =
             sql.query(READY, params![true, scope, &unmet, slots, &subtree, worker, &skip])?;
-        claimed.sessions.extend(take(sql, worker, children, true)?);
+        claimed.sessions.extend(take(sql, request, children, true)?);
     }
 
     let stopping = "SELECT (SELECT key FROM sessions s WHERE s.number = r.session), r.id FROM runs r WHERE r.stopping = 1";
@@ -67,14 +67,19 @@ pub(super) fn claim(sql: &mut dyn Sql, request: &ClaimRequest) -> Result<Claimed
     Ok(claimed)
 }
 
-fn take(sql: &mut dyn Sql, worker: &str, rows: Vec<Row>, slotted: bool) -> Result<Vec<Claim>> {
+fn take(
+    sql: &mut dyn Sql,
+    request: &ClaimRequest,
+    rows: Vec<Row>,
+    slotted: bool,
+) -> Result<Vec<Claim>> {
     let mut claims = Vec::new();
     for mut row in rows {
         let number = row.int()?;
         let taken = sql.first(
-            "UPDATE sessions SET owner = ?2, keeper = NULL, epoch = epoch + 1, last_commit = 0 WHERE number = ?1
-             RETURNING record, epoch, crashes, touched_at, last_letter",
-            params![number, worker],
+            "UPDATE sessions SET owner = ?2, keeper = NULL, epoch = epoch + 1, last_commit = 0, retrying = 0
+             WHERE number = ?1 RETURNING record, epoch, crashes, touched_at, last_letter, checkpoint",
+            params![number, &request.worker],
         )?;
         let Some(mut taken) = taken else { continue };
         let session: SessionRecord = taken.json()?;
@@ -82,8 +87,10 @@ fn take(sql: &mut dyn Sql, worker: &str, rows: Vec<Row>, slotted: bool) -> Resul
         let crashes = taken.count()?;
         let touched_at = taken.int()?;
         let has_had_messages = taken.flag()?;
+        let checkpoint = taken.int()?;
         let state = inbox::state(sql, number, &session.key, has_had_messages.then_some(0))?;
-        let journal = queries::journal(sql, number)?;
+        let journal =
+            queries::journal(sql, number, if request.from_checkpoint { checkpoint } else { 0 })?;
         claims.push(Claim { session, epoch, slotted, journal, state, crashes, touched_at });
     }
     Ok(claims)

@@ -59,6 +59,13 @@ fn apply(sql: &mut dyn Sql, session: &SessionRow, commit: &Commit, closes: bool)
     let end = if closes { commit.end.as_ref() } else { None };
     let release = if closes { commit.release } else { None };
     let mut length = append(sql, session.number, session.journal_length, &commit.entries)?;
+    if let Some(position) = commit.checkpoint {
+        let position = i64::try_from(position).unwrap_or(0);
+        sql.execute(
+            "UPDATE sessions SET checkpoint = ?2 WHERE number = ?1",
+            params![session.number, position],
+        )?;
+    }
     for id in &commit.consumed {
         inbox::remove(sql, session.number, *id)?;
     }
@@ -88,7 +95,7 @@ fn apply(sql: &mut dyn Sql, session: &SessionRow, commit: &Commit, closes: bool)
         params![session.number, commit.sequence, closes, length, now, commit.progress || end.is_some()],
     )?;
     if let Some(release) = release {
-        release_claim(sql, session, release)?;
+        release_claim(sql, session, release, commit.retries)?;
     }
     let changes_a_run = end.is_some() || commit.opens.is_some() || commit.status.is_some();
     if changes_a_run || release.is_some() {
@@ -97,16 +104,22 @@ fn apply(sql: &mut dyn Sql, session: &SessionRow, commit: &Commit, closes: bool)
     Ok(())
 }
 
-fn release_claim(sql: &mut dyn Sql, session: &SessionRow, release: Release) -> Result<()> {
+fn release_claim(
+    sql: &mut dyn Sql,
+    session: &SessionRow,
+    release: Release,
+    retries: bool,
+) -> Result<()> {
     let (ready_at, wake_at) = match release {
         Release::Park(wake_at) | Release::Keep(wake_at) => (None, wake_at),
         Release::Ready => (Some(sql.now()?), None),
     };
     let pins_worker = matches!(release, Release::Keep(_));
     sql.execute(
-        "UPDATE sessions SET keeper = CASE WHEN ?4 = 1 THEN owner END, owner = NULL, ready_at = ?2, wake_at = ?3
+        "UPDATE sessions SET keeper = CASE WHEN ?4 = 1 THEN owner END, owner = NULL, ready_at = ?2, wake_at = ?3,
+             retrying = ?5
          WHERE number = ?1",
-        params![session.number, ready_at, wake_at, pins_worker],
+        params![session.number, ready_at, wake_at, pins_worker, retries],
     )
 }
 

@@ -28,7 +28,8 @@ use subagent_protocol::{BoxFuture, Outgoing, RunId, SessionKey, Spent};
 use crate::*;
 
 /// Each script leads from the format of its index to the next. A released one never changes.
-pub(crate) const MIGRATIONS: &[&str] = &[include_str!("format-1.sql")];
+pub(crate) const MIGRATIONS: &[&str] =
+    &[include_str!("format-1.sql"), include_str!("format-2.sql")];
 
 /// A database that can run the shared transactions. It may run one again after rolling it back.
 pub(crate) trait Backend: Send + Sync {
@@ -102,11 +103,21 @@ impl<B: Backend> Store for B {
     }
 
     fn journal(&self, key: &SessionKey) -> StoreFuture<'_, Vec<String>> {
+        self.journal_from(key, 0)
+    }
+
+    fn journal_from(&self, key: &SessionKey, position: usize) -> StoreFuture<'_, Vec<String>> {
         let key = key.clone();
+        let position = i64::try_from(position).unwrap_or(i64::MAX);
         self.read(move |sql: &mut dyn Sql| match queries::session(sql, &key)? {
-            Some((number, _)) => queries::journal(sql, number),
+            Some((number, _)) => queries::journal(sql, number, position),
             None => Ok(Vec::new()),
         })
+    }
+
+    fn journal_from_checkpoint(&self, key: &SessionKey) -> StoreFuture<'_, Vec<String>> {
+        let key = key.clone();
+        self.read(move |sql: &mut dyn Sql| queries::journal_from_checkpoint(sql, &key))
     }
 
     fn spent(&self, account: &RunId) -> StoreFuture<'_, Option<Spent>> {

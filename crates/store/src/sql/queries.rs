@@ -21,12 +21,20 @@ pub(super) fn session(sql: &mut dyn Sql, key: &SessionKey) -> Result<Option<(i64
     Ok(Some((number, session)))
 }
 
-pub(super) fn journal(sql: &mut dyn Sql, session: i64) -> Result<Vec<String>> {
+pub(super) fn journal(sql: &mut dyn Sql, session: i64, from: i64) -> Result<Vec<String>> {
     let rows = sql.query(
-        "SELECT entry FROM journal WHERE session = ?1 ORDER BY position",
-        params![session],
+        "SELECT entry FROM journal WHERE session = ?1 AND position >= ?2 ORDER BY position",
+        params![session, from],
     )?;
     rows.into_iter().map(|mut row| row.text()).collect()
+}
+
+pub(super) fn journal_from_checkpoint(sql: &mut dyn Sql, key: &SessionKey) -> Result<Vec<String>> {
+    let row = sql.first("SELECT number, checkpoint FROM sessions WHERE key = ?1", params![key])?;
+    let Some(mut row) = row else { return Ok(Vec::new()) };
+    let number = row.int()?;
+    let checkpoint = row.int()?;
+    journal(sql, number, checkpoint)
 }
 
 pub(super) fn runs(sql: &mut dyn Sql, query: &RunQuery) -> Result<Vec<RunRecord>> {
@@ -118,8 +126,7 @@ pub(super) fn backlog(sql: &mut dyn Sql, scope: Option<&str>) -> Result<Backlog>
                 (SELECT COUNT(*) FROM sessions
                  WHERE ready_at IS NOT NULL AND owner IS NULL AND (?1 IS NULL OR scope = ?1)),
                 (SELECT COUNT(*) FROM sessions
-                 WHERE wake_at IS NOT NULL AND last_commit = 0 AND ready_at IS NULL AND owner IS NULL
-                   AND (?1 IS NULL OR scope = ?1)),
+                 WHERE retrying = 1 AND ready_at IS NULL AND (?1 IS NULL OR scope = ?1)),
                 (SELECT COUNT(*) FROM runs r WHERE COALESCE(r.ended_at, 0) = 0
                  AND (?1 IS NULL OR (SELECT scope FROM sessions s WHERE s.number = r.session) = ?1)),
                 (SELECT COUNT(*) FROM outbox WHERE due_at IS NOT NULL AND (?1 IS NULL OR scope = ?1))",
@@ -128,10 +135,11 @@ pub(super) fn backlog(sql: &mut dyn Sql, scope: Option<&str>) -> Result<Backlog>
     let Some(mut row) = row else { return Ok(Backlog::default()) };
     let claimed = u64::from(row.count()?);
     let ready = u64::from(row.count()?);
-    let abandoned = u64::from(row.count()?);
+    let retrying = u64::from(row.count()?);
     Ok(Backlog {
-        sessions: claimed + ready + abandoned,
+        sessions: claimed + ready + retrying,
         claimed,
+        retrying,
         runs: row.count()?.into(),
         messages: row.count()?.into(),
     })

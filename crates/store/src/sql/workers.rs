@@ -127,7 +127,7 @@ pub(super) fn abandon(
 ) -> Result<()> {
     let due_at = sql.now()?.saturating_add(millis(delay));
     let freed = sql.first(
-        "UPDATE sessions SET owner = NULL, epoch = epoch + 1, crashes = crashes + 1, last_commit = 0,
+        "UPDATE sessions SET owner = NULL, epoch = epoch + 1, crashes = crashes + 1, last_commit = 0, retrying = 1,
              ready_at = NULL, wake_at = ?3
          WHERE key = ?1 AND epoch = ?2 AND owner || '' IS NOT NULL RETURNING number",
         params![session, epoch, due_at],

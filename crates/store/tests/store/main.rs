@@ -19,7 +19,9 @@ fn new_session(name: &str) -> NewSession {
 
 #[tokio::test]
 async fn the_memory_store_conforms() {
-    conformance::run(async || Arc::new(SqliteStore::in_memory().unwrap()) as _).await.unwrap();
+    let new_store = async || Arc::new(SqliteStore::in_memory().unwrap()) as _;
+    conformance::run(new_store).await.unwrap();
+    conformance::run_additions(new_store).await.unwrap();
 }
 
 /// The conformance suite excuses a store that does not. Every backend shares this answer.

@@ -24,13 +24,14 @@ pub(crate) fn server() -> Option<(PostgresServer, String)> {
 async fn it_conforms() {
     let Some((server, url)) = server() else { return };
     let mut schemas = 0..;
-    let new_store = async || {
+    let mut new_store = async || {
         let schema = format!("case_{}", schemas.next().unwrap());
         server.sql(&url, &format!("CREATE SCHEMA {schema}")).unwrap();
         let url = format!("{url}?options=-csearch_path%3D{schema}");
         Arc::new(PostgresStore::connect(&url).await.unwrap()) as _
     };
-    conformance::run(new_store).await.unwrap();
+    conformance::run(&mut new_store).await.unwrap();
+    conformance::run_additions(new_store).await.unwrap();
 }
 
 #[tokio::test]

@@ -181,6 +181,7 @@ impl Dispatcher {
         let now = Instant::now();
         let mut request = ClaimRequest::new(&shared.worker_id, settings.slots - self.slots_used);
         request.unmet = self.unmet_needs.keys(now);
+        request.from_checkpoint = true;
         request.skip = self.unreadable.keys(now);
         request.channels =
             settings.channels.iter().map(|channel| channel.name().to_owned()).collect();

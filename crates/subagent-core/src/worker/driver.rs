@@ -61,7 +61,7 @@ impl Driver {
                 action => {
                     let first_open_step = self.first_open_step();
                     match self.perform(action).await {
-                        Ok(()) => self.emit_ended_steps(first_open_step),
+                        Ok(()) => self.emit_progress(first_open_step),
                         Err(Halt::Interrupted(interruption)) => self.interrupted(interruption),
                         Err(Halt::Store(error)) => return Err(error),
                     }
@@ -76,7 +76,8 @@ impl Driver {
             Action::Apply(change) => self.state.apply(change),
             Action::CheckWorker => self.check_worker().await?,
             Action::ListChildren => self.list_children().await?,
-            Action::LoadModel => self.load_model().await?,
+            Action::LoadModel(name) => self.load_model(name).await?,
+            Action::CheckOutage => self.check_outage(),
             Action::Sleep(pause) => self.sleep(pause).await?,
             Action::ReadSpending(accounts) => self.read_spending(&accounts).await?,
             Action::ReviewRequest => self.review_request().await?,
@@ -126,13 +127,14 @@ impl Driver {
         Ok(())
     }
 
-    fn moment(&self) -> Moment {
+    pub(super) fn moment(&self) -> Moment {
         let shared = self.shared();
         let mut moment = Moment::default();
         moment.now = self.now();
         moment.shutting_down = *shared.life.borrow() != Life::Running;
         moment.chance = fastrand::f64();
-        if let Some(model) = self.state.model()
+        if !shared.provider_pauses.is_empty()
+            && let Some(model) = self.state.model()
             && let Some(until) = shared.provider_pauses.get(model.provider())
         {
             moment.provider_wait = until.saturating_duration_since(Instant::now());
@@ -185,8 +187,12 @@ impl Driver {
         self.state.session().open_calls().next().map(|open| open.step)
     }
 
-    /// Reports the steps that have got their results since `first` was the first open one.
-    fn emit_ended_steps(&self, first: Option<usize>) {
+    /// Reports the new notices, and the steps that have got their results since `first` was the first open one.
+    fn emit_progress(&mut self, first: Option<usize>) {
+        for notice in self.state.take_notices() {
+            tracing::debug!("{notice}");
+            self.emit(|| EventKind::Notice(notice));
+        }
         let Some(first) = first else { return };
         let end = self.first_open_step().unwrap_or(self.state.session().steps().len());
         for index in first..end {
@@ -197,10 +203,8 @@ impl Driver {
     /// Tidies up after a claim that ends without a commit.
     fn let_go(&self) {
         // If the reply to the commit that ended the run was lost, only the store knows.
-        if let Some(run) = self.state.session().header()
-            && let Some(waiter) = self.shared().waiters.get(&run.run)
-        {
-            waiter.send_modify(|_| {});
+        if let Some(run) = self.state.session().header() {
+            self.shared().wake_waiter(&run.run);
         }
         self.free_tools_later();
     }

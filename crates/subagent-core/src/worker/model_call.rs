@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use subagent_protocol::{
-    Message, Model, ModelError, ModelErrorKind, ModelInfo, ModelReply, ModelRequest, RunId,
+    Message, Model, ModelError, ModelErrorKind, ModelInfo, ModelReply, ModelRequest, RunId, Tier,
     ToolSpec,
 };
 use subagent_store::StoreError;
@@ -15,7 +15,7 @@ use super::driver::{Driver, Halt};
 use super::interruption::Interruption;
 use crate::EventKind;
 use crate::audit::live_children_of;
-use crate::panics::{Panic, contain};
+use crate::panics::contain;
 
 impl Driver {
     pub(super) async fn list_children(&mut self) -> Result<(), StoreError> {
@@ -26,21 +26,33 @@ impl Driver {
         Ok(())
     }
 
-    pub(super) async fn load_model(&mut self) -> Result<(), Interruption> {
-        let info = self.guarded(self.model_info()).await?;
-        self.state.model_loaded(info);
+    pub(super) async fn load_model(&mut self, name: String) -> Result<(), Interruption> {
+        let info = self.guarded(self.model_info(&name)).await?;
+        // A model that cannot be used says why when it is called.
+        let info = info.unwrap_or_else(|| ModelInfo::new(&name));
+        self.state.model_loaded(name, info);
         Ok(())
     }
 
-    /// What is known of the run's model, with the window that its server gives.
-    pub(super) async fn model_info(&self) -> Result<ModelInfo, ModelError> {
-        let model = self.model()?;
+    /// What is known of a model, with the window that its server gives.
+    async fn model_info(&self, name: &str) -> Option<ModelInfo> {
+        let model = self.model(name).ok()?;
         let asking = contain(async {
             let mut info = model.info().clone();
             info.context_window = model.context_window().await;
             info
         });
-        asking.await.map_err(|panic| self.model_panicked(&panic))
+        asking.await.ok()
+    }
+
+    pub(super) fn check_outage(&mut self) {
+        let moment = self.moment();
+        let mut health = self.runtime.shared.model_health.entry(self.health_key()).or_default();
+        self.state.outage_checked(&mut health, moment);
+    }
+
+    fn health_key(&self) -> (String, String) {
+        (self.state.record().agent.clone(), self.state.model_name().to_owned())
     }
 
     pub(super) async fn sleep(&mut self, pause: Duration) -> Result<(), Interruption> {
@@ -60,9 +72,9 @@ impl Driver {
     }
 
     pub(super) async fn review_request(&mut self) -> Result<(), Halt> {
-        let (messages, tools) = self.request_parts();
-        let request = self.request(&messages, &tools);
-        let review = self.shared().settings.extensions.before_model_call(self.context()?, request);
+        let prompt = self.prompt();
+        let extensions = &self.shared().settings.extensions;
+        let review = extensions.before_model_call(self.context()?, self.request(&prompt));
         let verdict = self.guarded(review).await?;
         self.state.request_reviewed(verdict);
         Ok(())
@@ -72,6 +84,11 @@ impl Driver {
         let began = Instant::now();
         match self.guarded(self.complete()).await? {
             Ok(reply) => {
+                self.shared()
+                    .model_health
+                    .entry(self.health_key())
+                    .or_default()
+                    .answered(self.now());
                 let usage = self.state.model_replied(reply);
                 tracing::debug!(
                     elapsed = ?began.elapsed(),
@@ -87,28 +104,36 @@ impl Driver {
     }
 
     async fn complete(&self) -> Result<ModelReply, ModelError> {
-        let (messages, tools) = self.request_parts();
+        let name = self.state.model_name();
+        let model = self.model(name)?;
+        let prompt = self.prompt();
         let on_text = |text: &str| self.emit(|| EventKind::Text(text.to_owned()));
-        let mut request = self.request(&messages, &tools);
-        request.on_text = &on_text;
-        let name = self.state.session().model();
+        let mut request = self.request(&prompt);
+        // A summary is not the run's reply, and no one should see it grow as if it were.
+        if !prompt.is_for_summary {
+            request.on_text = &on_text;
+        }
         tracing::debug!(
             model = name,
-            messages = messages.len(),
-            tools = tools.len(),
+            messages = prompt.messages.len(),
+            tools = prompt.tools.len(),
+            for_summary = prompt.is_for_summary,
             "calling the model"
         );
         self.emit(|| EventKind::Thinking(name.to_owned()));
-        let model = self.model()?;
         let reply = contain(async { model.complete(request).await }).await;
-        reply.map_err(|panic| self.model_panicked(&panic))?
+        reply.map_err(|panic| unusable(format!("{name} panicked: {panic}")))?
     }
 
     fn model_failed(&mut self, error: &ModelError) {
         let message = self.runtime.secrets().mask(&error.message).into_owned();
         tracing::debug!(kind = ?error.kind, "the model call failed: {message}");
         self.emit(|| EventKind::Answered(Err(message.clone())));
-        let Some(pause) = self.state.model_failed(error, fastrand::f64()) else { return };
+        let moment = self.moment();
+        let mut health = self.runtime.shared.model_health.entry(self.health_key()).or_default();
+        let pause = self.state.model_failed(error, &mut health, moment);
+        drop(health);
+        let Some(pause) = pause else { return };
         if let Some(model) = self.state.model() {
             let until = Instant::now() + pause;
             let pauses = &self.shared().provider_pauses;
@@ -118,33 +143,59 @@ impl Driver {
         self.emit(|| EventKind::Retrying(message));
     }
 
-    fn model(&self) -> Result<Arc<dyn Model>, ModelError> {
-        let name = self.state.session().model();
+    fn model(&self, name: &str) -> Result<Arc<dyn Model>, ModelError> {
         let model = self.runtime.planner().model(&self.state.record().agent, name);
-        model.map_err(|error| ModelError::new(ModelErrorKind::Permanent, error.to_string()))
+        model.map_err(|error| unusable(error.to_string()))
     }
 
-    fn model_panicked(&self, panic: &Panic) -> ModelError {
-        let message = format!("{} panicked: {panic}", self.state.session().model());
-        ModelError::new(ModelErrorKind::Permanent, message)
-    }
-
-    fn request_parts(&self) -> (Vec<Cow<'_, Message>>, Vec<&ToolSpec>) {
-        let messages = self.state.session().messages().iter().map(Cow::Borrowed).collect();
-        (messages, self.state.offered_tools().collect())
-    }
-
-    fn request<'a>(
-        &'a self,
-        messages: &'a [Cow<'a, Message>],
-        tools: &'a [&'a ToolSpec],
-    ) -> ModelRequest<'a> {
+    fn prompt(&self) -> Prompt<'_> {
+        if let Some(summary) = self.state.summary_request() {
+            return Prompt {
+                system: summary.system,
+                messages: vec![Cow::Owned(summary.message)],
+                tools: Vec::new(),
+                max_output_tokens: summary.max_output_tokens,
+                is_for_summary: true,
+            };
+        }
         let session = self.state.session();
-        let mut request = ModelRequest::new(&session.setup().system, messages);
-        request.tools = tools;
-        request.may_call_tools = session.may_call_tools();
-        request.tier = session.setup().tier;
-        request.thinking = session.setup().thinking;
+        Prompt {
+            system: &session.setup().system,
+            messages: session.messages().iter().map(Cow::Borrowed).collect(),
+            tools: self.state.offered_tools().collect(),
+            max_output_tokens: self.state.max_output_tokens(),
+            is_for_summary: false,
+        }
+    }
+
+    fn request<'a>(&self, prompt: &'a Prompt<'a>) -> ModelRequest<'a> {
+        let session = self.state.session();
+        let mut request = ModelRequest::new(prompt.system, &prompt.messages);
+        request.tools = &prompt.tools;
+        request.max_output_tokens = prompt.max_output_tokens;
+        if prompt.is_for_summary {
+            request.tier = Tier::Focused;
+        } else {
+            request.may_call_tools = session.may_call_tools();
+            request.tier = session.setup().tier;
+            request.thinking = session.setup().thinking;
+        }
         request
     }
+}
+
+/// What a [`ModelRequest`] borrows.
+struct Prompt<'a> {
+    system: &'a str,
+    messages: Vec<Cow<'a, Message>>,
+    tools: Vec<&'a ToolSpec>,
+    max_output_tokens: Option<u32>,
+    is_for_summary: bool,
+}
+
+/// The error of a model that no request would get an answer from.
+fn unusable(message: String) -> ModelError {
+    let mut error = ModelError::new(ModelErrorKind::Permanent, message);
+    error.about_account = true;
+    error
 }

@@ -6,7 +6,6 @@ use futures_util::future::join_all;
 use subagent_decision::{Call, Clearance, Refusal, ToolKind};
 use subagent_plan::Requester;
 use subagent_protocol::{Cancellation, Effect, Outgoing, Route, Tool, ToolContext, ToolResult};
-use subagent_session::output_limit;
 use subagent_store::{DocumentEdit, StoreError};
 use tokio::time::Instant;
 
@@ -36,7 +35,7 @@ impl Driver {
         let Some(AnyTool::Plain(tool)) = self.shared().tools.get(&call.tool) else {
             return Ok(clearance);
         };
-        let context = self.tool_context(run, call, ToolContext::MAX_OUTPUT);
+        let context = self.tool_context(run, call, self.state.output_limit());
         let tool_asks = contain_call(|| tool.needs_approval(&context, &call.arguments));
         Ok(if tool_asks.unwrap_or(true) { Clearance::AskFirst } else { clearance })
     }
@@ -62,8 +61,7 @@ impl Driver {
     }
 
     pub(super) async fn call_tools(&mut self, calls: &[Call]) -> Result<(), Halt> {
-        let window = self.model_info().await.ok().and_then(|model| model.context_window);
-        let limit = output_limit(window);
+        let limit = self.state.output_limit();
         self.state.calls_started();
         for call in calls {
             self.used_tools |= call.kind == ToolKind::Plain;

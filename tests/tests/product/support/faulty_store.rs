@@ -192,6 +192,11 @@ impl Store for FaultyStore {
         self.pass(self.fault("journal"), move || self.inner.journal(&key))
     }
 
+    fn journal_from_checkpoint(&self, key: &SessionKey) -> StoreFuture<'_, Vec<String>> {
+        let key = key.clone();
+        self.pass(self.fault("journal"), move || self.inner.journal_from_checkpoint(&key))
+    }
+
     fn spent(&self, account: &RunId) -> StoreFuture<'_, Option<subagent_protocol::Spent>> {
         let account = account.clone();
         self.pass(self.fault("spent"), move || self.inner.spent(&account))

@@ -1,0 +1,60 @@
+//! Putting the results of background children before the model, as many at a time as its window holds.
+
+use subagent_announce::{Completion, Requester};
+use subagent_session::{Entry, Role, Source, UnreadMessage, estimate_tokens};
+
+use crate::{Action, Change, State};
+
+impl State {
+    /// Reads the oldest of the results in the messages with these ids. The rest wait in the inbox for the next request.
+    pub(crate) fn next_for_results(&self, ids: &[i64]) -> Action {
+        if let Some(load) = self.load(self.session.model()) {
+            return load;
+        }
+        let waiting: Vec<_> = self
+            .facts
+            .inbox
+            .iter()
+            .filter(|unread| ids.binary_search(&unread.id).is_ok())
+            .collect();
+        let (now, later) = waiting.split_at(self.how_many_fit(&waiting));
+        let mut change = Change { fills_request: !later.is_empty(), ..Change::default() };
+        // To the model, a child whose result is still to come is live.
+        let to_come = self.facts.live_children as usize + later.len();
+        for unread in now {
+            change.entries.extend(self.announce(unread, to_come));
+            change.consumed.push(unread.id);
+        }
+        Action::Apply(change)
+    }
+
+    fn how_many_fit(&self, waiting: &[&UnreadMessage]) -> usize {
+        let Some(room) = self.room() else { return waiting.len() };
+        let mut free = self.session.room_for_results(&room);
+        let mut count = 0;
+        for unread in waiting {
+            let Some(Entry::Input { text, .. }) = self.announce(unread, 0) else { break };
+            let Some(left) = free.checked_sub(estimate_tokens(&text)) else { break };
+            free = left;
+            count += 1;
+        }
+        // A result that fits in no request is taken alone, and then cut.
+        if self.session.has_unread_result() { count } else { count.max(1).min(waiting.len()) }
+    }
+
+    fn announce(&self, unread: &UnreadMessage, to_come: usize) -> Option<Entry> {
+        let child = unread.completion()?;
+        let requester = match self.session.setup().role {
+            Role::TopLevel => Requester::TopLevel,
+            _ => Requester::Nested,
+        };
+        let block = Completion::new(&child.result)
+            .requester(requester)
+            .session_id(child.session_id.as_str())
+            .transcript(child.transcript.as_deref())
+            .last_tool_result(child.last_tool_result.as_deref())
+            .live_siblings(to_come)
+            .render(&self.worker.secrets);
+        Some(Entry::input(Source::Announce(child.result.run_id.clone()), block))
+    }
+}

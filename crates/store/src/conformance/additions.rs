@@ -1,0 +1,73 @@
+//! What a store may leave out, at the price of speed or precision.
+
+use super::Checked;
+use super::fixture::{Fixture, child};
+use crate::*;
+
+pub(super) async fn a_journal_is_read_from_its_checkpoint(store: &Fixture) -> Checked {
+    store.add("a", &[]).await?;
+    let [claim] = store.take(["a"]).await?;
+    let commit = |commit: &mut Commit| {
+        commit.entries = vec!["old".into(), "checkpoint".into(), "new".into()];
+        commit.checkpoint = Some(2);
+        commit.release = Some(Release::Ready);
+    };
+    store.step(&claim, commit).await?;
+    assert_eq!(store.journal_from(&"a".into(), 3).await?, ["new"]);
+    assert_eq!(store.journal_from_checkpoint(&"a".into()).await?, ["checkpoint", "new"]);
+
+    let [whole] = store.take(["a"]).await?;
+    assert_eq!(whole.journal.len(), 4);
+    store.hand_back("worker", Vec::new()).await?;
+    let mut request = ClaimRequest::new("worker", 1);
+    request.from_checkpoint = true;
+    let journals: Vec<_> =
+        store.claim(request).await?.sessions.into_iter().map(|claim| claim.journal).collect();
+    assert_eq!(journals, [["checkpoint", "new"]]);
+    Ok(())
+}
+
+pub(super) async fn a_session_that_waits_to_try_again_is_in_the_backlog(
+    store: &Fixture,
+) -> Checked {
+    store.add("retries", &[]).await?;
+    store.add("has a deadline", &[]).await?;
+    for claim in store.take(["retries", "has a deadline"]).await? {
+        let park = |commit: &mut Commit| {
+            commit.release = Some(Release::Park(Some(claim.state.now + 600_000)));
+            commit.retries = claim.session.key.as_str() == "retries";
+        };
+        store.step(&claim, park).await?;
+    }
+    assert_eq!(store.backlog(None).await?.retrying, 1);
+    assert_eq!(store.backlog(Some("has a deadline")).await?.retrying, 0);
+    store.post(NewMessage::new("retries".into(), "wake".into())).await?;
+    store.take(["retries"]).await?;
+    assert_eq!(store.backlog(None).await?.retrying, 0);
+    Ok(())
+}
+
+pub(super) async fn a_turn_is_stopped_with_only_its_own_descendants(store: &Fixture) -> Checked {
+    let mut chat = SessionRecord::new("chat".into(), "main");
+    chat.depth = 0;
+    store.create(NewSession::new(chat.clone(), None, Vec::new())).await?;
+    for turn in ["first", "second"] {
+        let mut message = NewMessage::new(chat.key.clone(), "open".into());
+        message.opens =
+            Some(RunRecord { kind: RunKind::Turn, ..RunRecord::new(turn.into(), &chat) });
+        store.post(message).await?;
+        let mut started = child(&format!("child of {turn}"), &["chat"]);
+        if let Some(run) = &mut started.run {
+            run.parent_run = Some(turn.into());
+        }
+        store.create(started).await?;
+    }
+    store.add("grandchild", &["chat", "child of first"]).await?;
+
+    let mut order = StopOrder::new(chat.key, "kill".into());
+    order.turn = Some("first".into());
+    let stopped = store.stop(order).await?;
+    assert_eq!(stopped, ["first".into(), "child of first".into(), "grandchild".into()]);
+    assert_eq!(store.ids(|query| query.status = Some(protocol::Status::Killed)).await?, ["first"]);
+    Ok(())
+}
