@@ -34,15 +34,10 @@ impl Driver {
         Ok(())
     }
 
-    /// What is known of a model, with the window that its server gives.
+    /// What is known of a model, with what its server says of it.
     async fn model_info(&self, name: &str) -> Option<ModelInfo> {
         let model = self.model(name).ok()?;
-        let asking = contain(async {
-            let mut info = model.info().clone();
-            info.context_window = model.context_window().await;
-            info
-        });
-        asking.await.ok()
+        contain(async { model.describe().await }).await.ok()
     }
 
     pub(super) fn check_outage(&mut self) {
