@@ -128,7 +128,12 @@ mod tests {
             let line = line.replace('+', "subagent-");
             let (name, dependencies) = line.split_once(':').unwrap();
             let dependencies = dependencies.split_whitespace().map(dependency).collect();
-            Package { name: name.into(), manifest_path: "Cargo.toml".into(), dependencies }
+            Package {
+                name: name.into(),
+                manifest_path: "Cargo.toml".into(),
+                dependencies,
+                features: Default::default(),
+            }
         };
         violations(&graph.iter().map(package).collect::<Vec<_>>())
     }

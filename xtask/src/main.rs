@@ -5,9 +5,10 @@ mod dist;
 mod layers;
 mod lint;
 mod readmes;
+mod semver;
 mod workspace;
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::process::{Command, ExitCode};
 
 use workspace::{Workspace, run};
@@ -37,7 +38,7 @@ fn main() -> ExitCode {
         Some(("chaos", rest)) => lab("chaos", rest),
         Some(("bench", rest)) => lab("bench", rest),
         Some(("dist", [])) => dist::dist(),
-        Some(("semver", [commit])) => semver(commit),
+        Some(("semver", [commit])) => semver::semver(commit),
         Some(("help" | "--help" | "-h", _)) => {
             println!("{USAGE}");
             Ok(())
@@ -85,17 +86,6 @@ fn lab(program: &str, arguments: &[OsString]) -> Result {
         run(peers.arg("--target-dir").arg(&workspace.target_directory))?;
     }
     run(Command::new(workspace.target_directory.join("release").join(program)).args(arguments))
-}
-
-fn semver(commit: &OsStr) -> Result {
-    let workspace = Workspace::read()?;
-    run(&mut workspace.cargo(["semver-checks", "--version"]))
-        .map_err(|_| "install the checker first: cargo install --locked cargo-semver-checks")?;
-    // Main is released whatever its version number, so no bump excuses a break.
-    let mut check = workspace.cargo(["semver-checks", "--workspace", "--release-type=minor"]);
-    // The checker resolves dependencies afresh, and would pick some that need a newer Rust.
-    check.env("CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS", "fallback");
-    run(check.arg("--baseline-rev").arg(commit))
 }
 
 #[cfg(test)]

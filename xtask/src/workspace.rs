@@ -1,5 +1,6 @@
 //! What `cargo metadata` says, and how commands are run.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -20,6 +21,8 @@ pub(crate) struct Package {
     pub(crate) name: String,
     pub(crate) manifest_path: PathBuf,
     pub(crate) dependencies: Vec<Dependency>,
+    /// Each feature, with what it turns on.
+    pub(crate) features: BTreeMap<String, Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -38,8 +41,13 @@ impl Package {
 
 impl Workspace {
     pub(crate) fn read() -> Result<Self> {
+        Self::read_at(Path::new("."))
+    }
+
+    pub(crate) fn read_at(folder: &Path) -> Result<Self> {
         let arguments = ["metadata", "--format-version", "1", "--no-deps"];
-        let output = cargo().args(arguments).stderr(Stdio::inherit()).output()?;
+        let output =
+            cargo().current_dir(folder).args(arguments).stderr(Stdio::inherit()).output()?;
         if !output.status.success() {
             return Err("cargo cannot read the workspace".into());
         }
