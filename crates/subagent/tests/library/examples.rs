@@ -84,8 +84,8 @@ fn the_shop_counts_pears_and_leaves_the_users_files_alone() {
 
 #[test]
 fn a_real_model_counts_the_shops_pears() {
-    /// The model is tiny. After the tool call, it often repeats its system prompt in place of the count.
-    const ATTEMPTS: usize = 40;
+    /// The model is tiny. Now and then it loses its way.
+    const ATTEMPTS: usize = 5;
     let example = Example::new("a_real_model_counts_the_shops_pears", shop::main);
     let Some(server) = LlamaServer::start() else { return };
     for _ in 0..ATTEMPTS {
