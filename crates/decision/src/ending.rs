@@ -19,6 +19,10 @@ pub struct Report {
 
 impl State {
     pub(crate) fn end_with(&self, ending: Ending) -> Action {
+        let unheard = self.session.unheard_results(&self.facts);
+        if !unheard.is_empty() {
+            return Action::Apply(self.read_all_results(&unheard));
+        }
         Action::End(self.conclude(ending))
     }
 

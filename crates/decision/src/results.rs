@@ -11,21 +11,29 @@ impl State {
         if let Some(load) = self.load(self.session.model()) {
             return load;
         }
-        let waiting: Vec<_> = self
-            .facts
-            .inbox
-            .iter()
-            .filter(|unread| ids.binary_search(&unread.id).is_ok())
-            .collect();
+        let waiting = self.messages(ids);
         let (now, later) = waiting.split_at(self.how_many_fit(&waiting));
-        let mut change = Change { fills_request: !later.is_empty(), ..Change::default() };
+        Action::Apply(self.read_results(now, later.len()))
+    }
+
+    /// Reads the results in the messages with these ids, whether they fit or not.
+    pub(crate) fn read_all_results(&self, ids: &[i64]) -> Change {
+        self.read_results(&self.messages(ids), 0)
+    }
+
+    fn messages(&self, ids: &[i64]) -> Vec<&UnreadMessage> {
+        self.facts.inbox.iter().filter(|unread| ids.binary_search(&unread.id).is_ok()).collect()
+    }
+
+    fn read_results(&self, messages: &[&UnreadMessage], left_waiting: usize) -> Change {
+        let mut change = Change { fills_request: left_waiting > 0, ..Change::default() };
         // To the model, a child whose result is still to come is live.
-        let to_come = self.facts.live_children as usize + later.len();
-        for unread in now {
+        let to_come = self.facts.live_children as usize + left_waiting;
+        for unread in messages {
             change.entries.extend(self.announce(unread, to_come));
             change.consumed.push(unread.id);
         }
-        Action::Apply(change)
+        change
     }
 
     fn how_many_fit(&self, waiting: &[&UnreadMessage]) -> usize {

@@ -319,6 +319,20 @@ impl Session {
         }
     }
 
+    /// The ids of the results that the open turn was opened for, if it has read none of them.
+    ///
+    /// A turn that ends so must read them first, or they would open the next turn, which would end alike.
+    pub fn unheard_results(&self, facts: &Facts) -> Vec<i64> {
+        let Some(run) = &self.run else { return Vec::new() };
+        if !self.is_top_level() || run.has_input || run.header.purpose.is_some() {
+            return Vec::new();
+        }
+        let is_for_this_turn = |unread: &&UnreadMessage| {
+            unread.completion().is_some_and(|child| child.route == run.header.route)
+        };
+        facts.inbox.iter().filter(is_for_this_turn).map(|unread| unread.id).collect()
+    }
+
     pub(crate) fn out_of_iterations(&self) -> Ending {
         let limit = self.setup.max_iterations;
         let message = format!(

@@ -34,6 +34,7 @@ pub(crate) struct Run {
     pub(crate) compaction: Option<Compaction>,
     pub(crate) has_cleared: bool,
     pub(crate) has_replied: bool,
+    pub(crate) has_input: bool,
     /// The text of the last reply, joined with what it continues.
     pub(crate) answer: String,
     pub(crate) answer_is_blank: bool,
@@ -138,6 +139,7 @@ impl Run {
             self.set_answer_aside();
         }
         self.phase = Phase::Prompted;
+        self.has_input = true;
     }
 
     /// `earlier_calls` counts the tool calls of the whole session before this reply.

@@ -123,7 +123,10 @@ impl Session {
             self.summary_tokens = estimate_tokens(&text);
         }
         self.context.compact(compaction.messages, text);
-        self.active_children.clear();
+        let list = Message::User(self.active_children.clone());
+        if !self.context.messages.contains(&list) {
+            self.active_children.clear();
+        }
         if let Some(run) = &mut self.run {
             run.apply_compaction(compaction);
         }

@@ -243,3 +243,28 @@ fn whatever_cannot_be_read_makes_the_run_wait_until_it_is_killed() {
         assert_eq!(play.stored.state.letters, []);
     }
 }
+
+#[test]
+fn results_that_no_turn_can_retell_open_no_endless_turns_and_stay_unread() {
+    let mut play = Play::with(worker(), setup(Role::TopLevel, |_| {}));
+    play.window = Some(8000);
+    play.say("started");
+    play.outcome();
+    for _ in 0..10 {
+        let mut completion = Completion::default();
+        completion.result.status = Status::Success;
+        completion.result.output = "text ".repeat(1000);
+        play.post(InboxMessage::Completion(completion.into()));
+    }
+    play.claim_again();
+    let mut wrong_key = ModelError::new(ModelErrorKind::Permanent, "401");
+    wrong_key.about_account = true;
+    let mut requests = 0;
+    while matches!(play.next(), Action::CallModel) {
+        play.state.model_failed(&wrong_key, &mut play.health, play.moment);
+        requests += 1;
+        assert!(requests < 10);
+    }
+    let kept = format!("{:?}", play.state.session().messages());
+    assert_eq!((play.ended.len(), kept.matches("<subagent_completion ").count()), (2, 10));
+}
