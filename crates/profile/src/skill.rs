@@ -47,6 +47,10 @@ impl Skill {
         folder_name: &str,
         warnings: &mut Vec<String>,
     ) -> Result<Self, String> {
+        // A save that failed must not pass for a skill that denies nothing.
+        if text.trim().is_empty() {
+            return Err("is empty".into());
+        }
         let is_deny =
             |line| front_matter::label(line).and_then(|(name, _)| Key::of(name)) == Some(Key::Deny);
         let (fields, body) = match front_matter::parse(text)? {

@@ -193,6 +193,11 @@ fn codexs_table_of_skills_loads_with_a_warning() {
 }
 
 #[test]
+fn an_empty_skill_fails() {
+    assert_eq!(parse("audit/SKILL.md", "\n").outcome, Imported::Failed("is empty".into()));
+}
+
+#[test]
 fn only_in_copilots_files_does_edit_create_files() {
     let text = "---\ntools: [edit]\n---\nHelp.";
     assert_eq!(profile(&parse("a.agent.md", text)).allowed_tools, ["write", "edit"]);
