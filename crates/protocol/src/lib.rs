@@ -1,6 +1,8 @@
 #![doc = include_str!("../README.md")]
 
 mod arguments;
+mod attached_file;
+mod attachment;
 mod budget;
 mod cancellation;
 mod channel;
@@ -16,6 +18,8 @@ mod tool;
 mod worktree;
 
 pub use arguments::{ArgumentError, Arguments};
+pub use attached_file::AttachedFile;
+pub use attachment::{Attachment, DecodeError, Decoder, NoDecoder};
 pub use budget::{Account, Budget, Spent};
 pub use cancellation::Cancellation;
 pub use channel::{Channel, ChannelError, Outgoing, Route, ThreadSettings};
@@ -30,7 +34,7 @@ pub use model::{
 pub use outcome::{Reason, RunResult, Status, Step, StepStatus, Usage};
 pub use settings::{Include, Thinking, Tier, UnknownName};
 pub use task::Task;
-pub use tool::{Effect, Tool, ToolContext, ToolError, ToolSpec, tool_fn};
+pub use tool::{Effect, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, tool_fn};
 pub use worktree::{Checkout, Worktree, WorktreeError, Worktrees};
 
 /// The future that the object-safe traits of this crate return.

@@ -1,6 +1,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::Attachment;
+
 /// One message of a transcript.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -12,6 +14,19 @@ pub enum Message {
     Assistant(Assistant),
     /// The answer to one tool call. A reply's results follow it directly, in the order of its calls.
     Tool(ToolResult),
+    /// A file that goes with the input before it. Only a model whose [`Inputs`](crate::Inputs) allow it gets one.
+    Attachment(Attachment),
+}
+
+impl Message {
+    /// The files that it is, or holds.
+    pub fn attachments(&self) -> &[Attachment] {
+        match self {
+            Self::Attachment(attachment) => std::slice::from_ref(attachment),
+            Self::Tool(result) => &result.attachments,
+            Self::User(_) | Self::Assistant(_) => &[],
+        }
+    }
 }
 
 /// What a model said in one reply.
@@ -97,12 +112,20 @@ pub struct ToolResult {
     /// Whether the call failed or was refused.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_error: bool,
+    /// The files that go with the output. Only a model whose [`Inputs`](crate::Inputs) allow them gets them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
 }
 
 impl ToolResult {
     /// The output of a call that worked.
     pub fn ok(call_id: impl Into<String>, content: impl Into<String>) -> Self {
-        Self { call_id: call_id.into(), content: content.into(), is_error: false }
+        Self {
+            call_id: call_id.into(),
+            content: content.into(),
+            is_error: false,
+            attachments: Vec::new(),
+        }
     }
 
     /// Why a call failed.

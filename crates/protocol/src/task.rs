@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::{ArgumentError, Arguments, Budget, Include, Thinking, Tier};
+use crate::{ArgumentError, Arguments, AttachedFile, Budget, Include, Thinking, Tier};
 
 /// A goal, and the child that should reach it.
 ///
@@ -46,6 +46,8 @@ pub struct Task {
     pub worktree: bool,
     /// The caller's own tag, echoed in the result.
     pub key: Option<Value>,
+    /// The text files, images and PDFs that go with the goal.
+    pub attachments: Vec<AttachedFile>,
 }
 
 impl Task {
@@ -102,6 +104,13 @@ impl Task {
     #[must_use]
     pub fn deny(mut self, tools: impl IntoIterator<Item: Into<String>>) -> Self {
         self.denied_tools.extend(tools.into_iter().map(Into::into));
+        self
+    }
+
+    /// Gives the child a text file, an image or a PDF with its goal.
+    #[must_use]
+    pub fn attach(mut self, file: AttachedFile) -> Self {
+        self.attachments.push(file);
         self
     }
 

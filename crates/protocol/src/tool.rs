@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::{ArgumentError, BoxFuture, Cancellation, RunId, SessionKey};
+use crate::{
+    ArgumentError, Attachment, BoxFuture, Cancellation, Decoder, NoDecoder, RunId, SessionKey,
+};
 
 /// Something that a model can call.
 pub trait Tool: Send + Sync {
@@ -17,6 +19,16 @@ pub trait Tool: Send + Sync {
         context: ToolContext,
         arguments: Value,
     ) -> BoxFuture<'_, Result<String, ToolError>>;
+
+    /// Runs one call whose output may hold images or PDFs. The runtime calls this, and by default it is [`call`](Self::call).
+    fn call_with_attachments(
+        &self,
+        context: ToolContext,
+        arguments: Value,
+    ) -> BoxFuture<'_, Result<ToolOutput, ToolError>> {
+        let calling = self.call(context, arguments);
+        Box::pin(async move { calling.await.map(ToolOutput::new) })
+    }
 
     /// Whether this call needs a person's approval even if the grant does not ask for one.
     fn needs_approval(&self, _context: &ToolContext, _arguments: &Value) -> bool {
@@ -33,6 +45,38 @@ pub trait Tool: Send + Sync {
     /// Frees what the tool holds for a run that called it. The run ends after this returns.
     fn end_run<'a>(&'a self, _run: &'a RunId) -> BoxFuture<'a, ()> {
         Box::pin(std::future::ready(()))
+    }
+}
+
+/// The text that a call returns, and the files that go with it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ToolOutput {
+    /// What the model reads.
+    pub text: String,
+    /// The images and PDFs. [`ToolContext::decoder`] makes them of files.
+    pub attachments: Vec<Attachment>,
+}
+
+impl ToolOutput {
+    /// An output that is only text.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), attachments: Vec::new() }
+    }
+
+    /// Adds a file.
+    #[must_use]
+    pub fn attach(mut self, attachment: Attachment) -> Self {
+        self.attachments.push(attachment);
+        self
+    }
+
+    /// The text, with a note for each file, for a caller that takes only text.
+    pub fn into_text(mut self) -> String {
+        for attachment in self.attachments {
+            self.text += &format!("\n[{attachment} is left out: only text can be shown here]");
+        }
+        self.text
     }
 }
 
@@ -132,6 +176,8 @@ pub struct ToolContext {
     pub host_value: Arc<Value>,
     /// Fires when the call is given up.
     pub cancellation: Cancellation,
+    /// Checks and scales images, and reads PDFs.
+    pub decoder: Arc<dyn Decoder>,
 }
 
 impl ToolContext {
@@ -151,6 +197,7 @@ impl ToolContext {
             output_limit: Self::MAX_OUTPUT,
             host_value: Arc::default(),
             cancellation: Cancellation::default(),
+            decoder: Arc::new(NoDecoder),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! A place in a journal from which a session can be folded without what came before.
 
 use serde::{Deserialize, Serialize};
-use subagent_protocol::Message;
+use subagent_protocol::{Attachment, Message};
 
 use crate::context::Origin;
 use crate::tokens::estimate_tokens;
@@ -24,6 +24,12 @@ pub struct Checkpoint {
     calls: usize,
     active_children: String,
     summary_tokens: u64,
+}
+
+impl Checkpoint {
+    pub(crate) fn attachments(&self) -> impl Iterator<Item = &Attachment> {
+        self.messages.iter().flat_map(|(_, message)| message.attachments())
+    }
 }
 
 impl Session {

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use subagent_protocol::{Message, Part, Usage, excerpt};
 
+use crate::attachments::without_attachments;
 use crate::context::Origin;
 use crate::tokens::{cut_middle, estimate_tokens, message_tokens};
 use crate::{Entry, Session};
@@ -172,6 +173,9 @@ fn older_messages(count: usize) -> String {
 }
 
 fn labelled(message: &Message, origin: &Origin) -> String {
+    if !message.attachments().is_empty() {
+        return labelled(&without_attachments(message, "only text is summarised"), origin);
+    }
     match (message, origin) {
         (Message::User(text), Origin::Summary) => format!("## The summary so far\n{text}"),
         (Message::User(text), Origin::Child(_)) => format!("## A subagent's result\n{text}"),

@@ -5,6 +5,7 @@ mod first_format;
 use serde::{Deserialize, Serialize};
 use subagent_protocol::{Assistant, Message, Part, RunId};
 
+use crate::attachments::without_attachments;
 use crate::tokens::message_tokens;
 
 const STOPPED: &str =
@@ -69,8 +70,10 @@ impl Context {
 
     pub(crate) fn begin_run(&mut self) {
         self.marks.begin_run(self.messages.len());
-        if let Some(goal) = self.origins.iter_mut().rfind(|origin| **origin == Origin::Goal) {
-            *goal = Origin::Order;
+        for origin in &mut self.origins {
+            if *origin == Origin::Goal {
+                *origin = Origin::Order;
+            }
         }
     }
 
@@ -152,6 +155,7 @@ impl Context {
                 (Message::Tool(mut result), origin) => {
                     if refused {
                         result.content = REFUSED.to_owned();
+                        result.attachments.clear();
                     }
                     self.push(Message::Tool(result), origin);
                 }
@@ -162,6 +166,10 @@ impl Context {
                     inputs.push((Message::User(note), Origin::Other));
                 }
                 (_, Origin::Other) if refused => {}
+                (file @ Message::Attachment(_), origin) if refused => {
+                    let why = "the provider refused the request that held it";
+                    inputs.push((without_attachments(&file, why), origin));
+                }
                 input => inputs.push(input),
             }
         }

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use subagent_protocol::{
-    Account, Assistant, Message, Route, RunId, Sampling, Status, Stop, Thinking, Tier, ToolResult,
-    Usage,
+    Account, Assistant, Attachment, Message, Route, RunId, Sampling, Status, Stop, Thinking, Tier,
+    ToolResult, Usage,
 };
 
 use crate::{Checkpoint, Compaction};
@@ -100,12 +100,27 @@ pub enum Entry {
     Charge(Usage),
     /// The state so far. A fold can start here.
     Checkpoint(Box<Checkpoint>),
+    /// A file that goes with the input before it, and stays or goes with that.
+    Attach(Attachment),
 }
 
 impl Entry {
     /// A user message.
     pub fn input(source: Source, text: impl Into<String>) -> Self {
         Self::Input { source, text: text.into() }
+    }
+
+    /// The attachments that it brings into the session, whose bytes the store must keep.
+    pub fn attachments(&self) -> Vec<Attachment> {
+        match self {
+            Self::Attach(attachment) => vec![attachment.clone()],
+            Self::Result(result) => result.attachments.clone(),
+            Self::Inherit(messages) => {
+                messages.iter().flat_map(Message::attachments).cloned().collect()
+            }
+            Self::Checkpoint(checkpoint) => checkpoint.attachments().cloned().collect(),
+            _ => Vec::new(),
+        }
     }
 
     /// The entry as one line of JSON.
@@ -148,6 +163,7 @@ pub fn transcript(entries: impl IntoIterator<Item = Entry>) -> Vec<Message> {
             Entry::Input { text, .. } => messages.push(Message::User(text)),
             Entry::Reply { message, .. } => messages.push(Message::Assistant(message)),
             Entry::Result(result) => messages.push(Message::Tool(result)),
+            Entry::Attach(attachment) => messages.push(Message::Attachment(attachment)),
             _ => {}
         }
     }

@@ -8,9 +8,10 @@ use std::collections::HashMap;
 use serde_json::json;
 use subagent_protocol::{Assistant, Message, Part};
 
+use crate::attachments::without_attachments;
 use crate::context::Origin;
 use crate::run::Phase;
-use crate::tokens::{bytes_within, cut_middle, estimate_tokens, message_tokens};
+use crate::tokens::{attachment_tokens, bytes_within, cut_middle, estimate_tokens, message_tokens};
 use crate::{Entry, Session};
 
 pub(crate) const ELIDED: &str =
@@ -153,12 +154,14 @@ impl Session {
                 tools.extend(reply.tool_calls().map(|call| (&call.id, &call.name)));
             }
             let Message::Tool(result) = message else { continue };
-            let saved = estimate_tokens(&result.content).saturating_sub(estimate_tokens(ELIDED));
+            let size = estimate_tokens(&result.content) + attachment_tokens(&result.attachments);
+            let saved = size.saturating_sub(estimate_tokens(ELIDED));
             if saved == 0 || !tools.get(&result.call_id).is_some_and(|tool| can_be_redone(tool)) {
                 continue;
             }
             let mut stub = result.clone();
             stub.content = ELIDED.to_owned();
+            stub.attachments.clear();
             stubs.push((index, Message::Tool(stub)));
             excess = excess.saturating_sub(saved);
             if excess == 0 {
@@ -216,6 +219,10 @@ fn fair_share(sizes: &mut [u64], mut budget: u64) -> u64 {
 }
 
 fn cut(message: &Message, origin: &Origin, tokens: u64) -> Message {
+    if !message.attachments().is_empty() {
+        let text = without_attachments(message, "it does not fit the context window");
+        return if message_tokens(&text) > tokens { cut(&text, origin, tokens) } else { text };
+    }
     let start =
         |text: &str| text.split_at(text.floor_char_boundary(bytes_within(tokens))).0.to_owned();
     match (message, origin) {

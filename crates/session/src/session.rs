@@ -78,6 +78,10 @@ impl Session {
                 }
                 self.push(Message::Tool(result), Origin::Other);
             }
+            Entry::Attach(attachment) => {
+                let origin = self.context.origins.last().cloned().unwrap_or_default();
+                self.push(Message::Attachment(attachment), origin);
+            }
             Entry::Rewrite(changes) => self.context.rewrite(changes),
             Entry::Compact(compaction) => self.apply_compaction(*compaction),
             Entry::Clear => self.apply_clear(),

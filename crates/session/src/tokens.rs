@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use subagent_protocol::{Message, Part, ToolContext};
+use subagent_protocol::{Attachment, Message, Part, ToolContext};
 
 const TOKENS_AROUND_A_MESSAGE: u64 = 4;
 
@@ -46,7 +46,11 @@ pub(crate) fn message_tokens(message: &Message) -> u64 {
         Message::Tool(result) => estimate_tokens(&result.content),
         _ => 0,
     };
-    TOKENS_AROUND_A_MESSAGE + content
+    TOKENS_AROUND_A_MESSAGE + content + attachment_tokens(message.attachments())
+}
+
+pub(crate) fn attachment_tokens(attachments: &[Attachment]) -> u64 {
+    attachments.iter().map(|attachment| attachment.tokens + estimate_tokens(&attachment.text)).sum()
 }
 
 fn part_tokens(part: &Part) -> u64 {

@@ -113,6 +113,14 @@ pub trait Store: Send + Sync {
         self.journal(key)
     }
 
+    /// Reads the bytes of the attachment with this hash, which came with a [`NewSession`] or a [`Commit`].
+    ///
+    /// A store that keeps none returns `None`. The model then gets a note in their place, and the run a warning.
+    fn blob(&self, hash: &str) -> StoreFuture<'_, Option<Vec<u8>>> {
+        let _ = hash;
+        Box::pin(async { Ok(None) })
+    }
+
     /// Returns what has been charged to a run's account, if anything has.
     fn spent(&self, account: &RunId) -> StoreFuture<'_, Option<Spent>>;
 

@@ -1,6 +1,6 @@
 //! The requests that start, address and stop runs, and the store's answer to them.
 
-use subagent_protocol::{RunId, SessionKey};
+use subagent_protocol::{Attachment, RunId, SessionKey};
 
 use crate::{Document, RunRecord, SessionRecord};
 
@@ -16,12 +16,16 @@ pub struct NewSession {
     pub entries: Vec<String>,
     /// The store refuses the session if its requester already has this many live background runs.
     pub max_children: Option<u32>,
+    /// The attachments in the entries. Their bytes are kept until the last session that uses them is pruned.
+    ///
+    /// One that comes without bytes, as in a fork, shares those that another session has stored.
+    pub attachments: Vec<Attachment>,
 }
 
 impl NewSession {
     /// Creates a request with no limit on the requester's children.
     pub fn new(session: SessionRecord, run: Option<RunRecord>, entries: Vec<String>) -> Self {
-        Self { session, run, entries, max_children: None }
+        Self { session, run, entries, max_children: None, attachments: Vec::new() }
     }
 }
 

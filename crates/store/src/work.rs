@@ -1,6 +1,6 @@
 //! What passes between a worker and the store.
 
-use subagent_protocol::{Outgoing, RunId, RunResult, SessionKey, Status, Usage};
+use subagent_protocol::{Attachment, Outgoing, RunId, RunResult, SessionKey, Status, Usage};
 
 use crate::{OutboxEntry, RunRecord, SessionRecord};
 
@@ -133,6 +133,8 @@ pub struct Commit {
     pub retries: bool,
     /// The journal position of one of these entries that holds all that came before it.
     pub checkpoint: Option<usize>,
+    /// The attachments in the entries, which are kept as those of a [`NewSession`](crate::NewSession::attachments) are.
+    pub attachments: Vec<Attachment>,
 }
 
 impl Commit {

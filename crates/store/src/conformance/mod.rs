@@ -1,6 +1,7 @@
 //! The behaviour that the runtime relies on, as a suite that any store can run.
 
 mod additions;
+mod blobs;
 mod fixture;
 mod leases;
 mod pruning;
@@ -61,13 +62,15 @@ pub async fn run(mut new_store: impl AsyncFnMut() -> Arc<dyn Store>) -> Result<(
     Ok(())
 }
 
-/// Runs the cases for what a store may leave out: checkpoints, timers for another try, and stopping a single turn.
+/// Runs the cases for what a store may leave out: attachments, checkpoints, timers for another try, and stopping a single turn.
 ///
 /// # Panics
 /// When the store answers wrongly. The location names the case.
 pub async fn run_additions(
     mut new_store: impl AsyncFnMut() -> Arc<dyn Store>,
 ) -> Result<(), StoreError> {
+    blobs::bytes_stay_until_their_last_session_is_pruned(&Fixture(new_store().await)).await?;
+    blobs::bytes_that_are_stored_during_pruning_stay(&Fixture(new_store().await)).await?;
     additions::a_journal_is_read_from_its_checkpoint(&Fixture(new_store().await)).await?;
     additions::a_session_that_waits_to_try_again_is_in_the_backlog(&Fixture(new_store().await))
         .await?;

@@ -168,8 +168,10 @@ impl Connection {
             return Ok(prepared.clone());
         }
         self.answer()?;
-        let kind = |param: &Param<'_>| {
-            if matches!(param, Param::Int(_)) { Type::INT8 } else { Type::TEXT }
+        let kind = |param: &Param<'_>| match param {
+            Param::Int(_) => Type::INT8,
+            Param::Text(_) => Type::TEXT,
+            Param::Bytes(_) => Type::BYTEA,
         };
         let text = dialect::statement(statement);
         let types: Vec<_> = params.iter().map(kind).collect();
@@ -217,6 +219,7 @@ fn value(param: &Param<'_>) -> Box<dyn ToSql + Sync> {
     match *param {
         Param::Int(number) => Box::new(number),
         Param::Text(text) => Box::new(text.map(dialect::escape)),
+        Param::Bytes(bytes) => Box::new(bytes.map(<[u8]>::to_vec)),
     }
 }
 

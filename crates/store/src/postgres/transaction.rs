@@ -171,6 +171,7 @@ fn row(row: &tokio_postgres::Row) -> Result<Row> {
     let cells = row.columns().iter().enumerate().map(|(index, column)| {
         let cell = match *column.type_() {
             Type::INT8 => row.try_get::<_, Option<_>>(index)?.map(Cell::Int),
+            Type::BYTEA => row.try_get::<_, Option<_>>(index)?.map(Cell::Bytes),
             _ => row.try_get::<_, Option<_>>(index)?.map(dialect::unescape).map(Cell::Text),
         };
         Ok(cell.unwrap_or(Cell::Null))

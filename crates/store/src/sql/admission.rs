@@ -3,7 +3,7 @@
 use subagent_protocol::{Account, Budget, RunId, Spent, Usage};
 
 use super::connection::{Result, Sql, params};
-use super::{accounts, documents, inbox, queries};
+use super::{accounts, blobs, documents, inbox, queries};
 use crate::{Admission, DocumentEdit, NewMessage, NewSession, RunKind, RunRecord};
 
 pub(super) fn create(sql: &mut dyn Sql, new: &NewSession) -> Result<Admission> {
@@ -41,6 +41,7 @@ pub(super) fn create(sql: &mut dyn Sql, new: &NewSession) -> Result<Admission> {
         ],
     )?;
     append(sql, number, 0, &new.entries)?;
+    blobs::keep(sql, number, &new.attachments)?;
     if let Some(run) = &new.run {
         insert_run(sql, number, session.root().as_str(), run)?;
         sql.wake_others();

@@ -4,7 +4,7 @@ use subagent_protocol::{RunId, SessionKey, Spent, Status};
 
 use super::admission::{append, insert_run};
 use super::connection::{Result, Sql, params};
-use super::{accounts, inbox, outbox};
+use super::{accounts, blobs, inbox, outbox};
 use crate::{Commit, Committed, Release, RunEnd};
 
 struct SessionRow {
@@ -59,6 +59,7 @@ fn apply(sql: &mut dyn Sql, session: &SessionRow, commit: &Commit, closes: bool)
     let end = if closes { commit.end.as_ref() } else { None };
     let release = if closes { commit.release } else { None };
     let mut length = append(sql, session.number, session.journal_length, &commit.entries)?;
+    blobs::keep(sql, session.number, &commit.attachments)?;
     if let Some(position) = commit.checkpoint {
         let position = i64::try_from(position).unwrap_or(0);
         sql.execute(

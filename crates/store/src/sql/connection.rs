@@ -61,6 +61,7 @@ pub(crate) trait Sql {
 pub(crate) enum Param<'a> {
     Int(Option<i64>),
     Text(Option<&'a str>),
+    Bytes(Option<&'a [u8]>),
 }
 
 macro_rules! param_from {
@@ -83,6 +84,7 @@ param_from! {
     i64 => Int(i64::from),
     bool => Int(i64::from),
     &'a str => Text(std::convert::identity),
+    &'a [u8] => Bytes(std::convert::identity),
     &'a String => Text(String::as_str),
     &'a RunId => Text(RunId::as_str),
     &'a SessionKey => Text(SessionKey::as_str),
@@ -98,6 +100,7 @@ pub(crate) enum Cell {
     Null,
     Int(i64),
     Text(String),
+    Bytes(Vec<u8>),
 }
 
 /// A row whose columns are taken from left to right.
@@ -138,6 +141,13 @@ impl Row {
 
     pub(crate) fn text(&mut self) -> Result<String> {
         self.maybe_text()?.ok_or_else(|| wrong_column("text"))
+    }
+
+    pub(crate) fn bytes(&mut self) -> Result<Vec<u8>> {
+        match self.0.next() {
+            Some(Cell::Bytes(bytes)) => Ok(bytes),
+            _ => Err(wrong_column("bytes")),
+        }
     }
 
     pub(crate) fn json<T: DeserializeOwned>(&mut self) -> Result<T> {

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod admission;
+mod blobs;
 mod claim;
 mod commit;
 mod connection;
@@ -118,6 +119,11 @@ impl<B: Backend> Store for B {
     fn journal_from_checkpoint(&self, key: &SessionKey) -> StoreFuture<'_, Vec<String>> {
         let key = key.clone();
         self.read(move |sql: &mut dyn Sql| queries::journal_from_checkpoint(sql, &key))
+    }
+
+    fn blob(&self, hash: &str) -> StoreFuture<'_, Option<Vec<u8>>> {
+        let hash = hash.to_owned();
+        self.read(move |sql: &mut dyn Sql| blobs::read(sql, &hash))
     }
 
     fn spent(&self, account: &RunId) -> StoreFuture<'_, Option<Spent>> {

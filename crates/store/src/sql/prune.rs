@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use subagent_protocol::SessionKey;
 
-use super::Backend;
 use super::connection::{Result, Sql, params};
+use super::{Backend, blobs};
 use crate::{Pruned, SessionRecord};
 
 /// How many runs one transaction looks at.
@@ -44,7 +44,12 @@ pub(super) async fn prune(
                 total.entries += pruned.entries;
                 total.sessions.extend(pruned.sessions);
             }
-            Ok(None) => return Ok(total),
+            Ok(None) => {
+                if apply {
+                    total.interrupted = blobs::remove_unused(store).await.err();
+                }
+                return Ok(total);
+            }
             // The caller must still learn which sessions are gone.
             Err(error) if apply && total.runs > 0 => {
                 return Ok(Pruned { interrupted: Some(error), ..total });
@@ -100,6 +105,7 @@ pub(super) fn page(
 fn delete_session(sql: &mut dyn Sql, session: i64) -> Result<()> {
     sql.execute("DELETE FROM journal WHERE session = ?1", params![session])?;
     sql.execute("DELETE FROM inbox WHERE session = ?1", params![session])?;
+    blobs::release(sql, session)?;
     sql.execute(
         "DELETE FROM accounts WHERE run IN (SELECT id FROM runs WHERE session = ?1)",
         params![session],

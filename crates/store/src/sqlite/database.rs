@@ -180,6 +180,7 @@ impl ToSql for Param<'_> {
         match self {
             Self::Int(number) => number.to_sql(),
             Self::Text(text) => text.to_sql(),
+            Self::Bytes(bytes) => bytes.to_sql(),
         }
     }
 }
@@ -188,6 +189,7 @@ fn cell(row: &rusqlite::Row<'_>, index: usize) -> rusqlite::Result<Cell> {
     match row.get_ref(index)? {
         ValueRef::Null => Ok(Cell::Null),
         ValueRef::Integer(number) => Ok(Cell::Int(number)),
+        ValueRef::Blob(bytes) => Ok(Cell::Bytes(bytes.to_vec())),
         _ => row.get(index).map(Cell::Text),
     }
 }
