@@ -33,6 +33,7 @@ interface RunResult {
   structured?: unknown;
   worktree?: { path: string; branch: string; changes: number; removed: boolean };
   tree_usage?: Usage;
+  waiting_for?: string;
 }
 
 interface Run extends RunResult {
@@ -61,8 +62,14 @@ interface Message {
   status?: Status;
 }
 
+interface Notice {
+  position: number;
+  text: string;
+}
+
 interface Transcript {
   messages: Message[];
+  notices: Notice[];
   next: number | null;
   live: Run[];
 }

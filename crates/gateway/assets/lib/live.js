@@ -3,7 +3,19 @@
 import { ApiError, connection, messageOf } from "./api.js";
 import { redraw } from "./dom.js";
 
-const CHANGES = ["ready", "missed", "changed", "accepted", "thinking", "step", "waiting", "approval", "ended", "reply"];
+const CHANGES = [
+  "ready",
+  "missed",
+  "changed",
+  "accepted",
+  "thinking",
+  "step",
+  "waiting",
+  "approval",
+  "notice",
+  "ended",
+  "reply",
+];
 const SHORTEST_PAUSE = 250;
 const BUSY_PAUSE = 1000;
 
@@ -47,7 +59,7 @@ export function follow(loadPage, { session = "", on = {} } = {}) {
     source?.close();
     // A browser allows a site few connections, and hidden tabs would use them up.
     if (document.hidden || connection.loggedOut) return;
-    source = new EventSource(`/v1/events?${new URLSearchParams({ session })}`);
+    source = new EventSource(`/v1/events?${new URLSearchParams({ session, deltas: "true" })}`);
     source.onopen = () => {
       connection.offline = false;
     };

@@ -127,6 +127,7 @@ const CHINESE = {
   "Use the dark theme": "切换到深色主题",
   "Use the light theme": "切换到浅色主题",
   Waiting: "等待中",
+  "Waiting for": "正在等待",
   "Waiting for you": "等待你的审批",
   "What should get done?": "想完成什么？",
   "When to use it": "适用场景",

@@ -5,7 +5,7 @@ import { follow, refresh } from "../lib/live.js";
 import { prose } from "../lib/prose.js";
 import { t } from "../lib/words.js";
 import { approvalCard, loadApprovals } from "../parts/approvals.js";
-import { emptyState, select, statusName } from "../parts/basics.js";
+import { emptyState, select, statusName, waitingLine } from "../parts/basics.js";
 import { composer, fillComposer } from "../parts/composer.js";
 import { loadTranscript, loadTree } from "../parts/run-detail.js";
 import { toolStrip } from "../parts/tool-strip.js";
@@ -27,7 +27,7 @@ let liveRuns = [];
 let conversations = [];
 /** @type {Map<string, Run[]>} By turn. */
 const trees = new Map();
-/** @type {Map<string, boolean>} By call id. */
+/** @type {Map<string, boolean>} By `stripKey`. */
 const openStrips = new Map();
 /** @type {Map<string, string>} Messages whose turns have not begun, by turn. */
 const queued = new Map();
@@ -35,19 +35,24 @@ const queued = new Map();
 const notes = [];
 /** @type {{run: string, text: string, after: number} | undefined} */
 let draft;
+/** What the deltas have come to. It outlasts the draft, since the next may add to it. */
+let written = "";
 
+/** A call's id can come again in a later turn. */
+const stripKey = (/** @type {string} */ turn, /** @type {string} */ call) => `${turn} ${call}`;
 const lastPosition = () => transcript?.messages.at(-1)?.position ?? -1;
 
 /** @param {Catalogue} catalogue */
 export function start(catalogue) {
   prefix = `agent:${param("agent") || catalogue.agents[0]}:`;
-  const write = (/** @type {{run_id: string, text: string}} */ { run_id, text }) => {
-    draft = { run: run_id, text, after: lastPosition() };
+  const write = (/** @type {{run_id: string, text: string, append: boolean}} */ { run_id, text, append }) => {
+    written = append ? written + text : text;
+    draft = { run: run_id, text: written, after: lastPosition() };
   };
   const discard = (/** @type {{run_id: string}} */ { run_id }) => {
     if (draft?.run === run_id) draft = undefined;
   };
-  follow(load, { session: prefix + name, on: { draft: write, retrying: discard } });
+  follow(load, { session: prefix + name, on: { delta: write, retrying: discard } });
   attempt(async () => {
     conversations = (await api("GET", "/v1/sessions")).turns;
   });
@@ -55,24 +60,27 @@ export function start(catalogue) {
 
 async function load() {
   const session = prefix + name;
+  const earlierDraft = draft;
   const [loaded, pending, all] = await Promise.all([
     loadTranscript(session, pages),
     loadApprovals(),
     api("GET", "/v1/runs", { query: { root: session, live: true } }),
   ]);
-  transcript = loaded ?? { messages: [], next: null, live: [] };
+  transcript = loaded ?? { messages: [], notices: [], next: null, live: [] };
   approvals = pending.filter((request) => request.session_key === session || request.lineage.includes(session));
   liveRuns = all.runs;
   const { messages, live } = transcript;
   const isWritten = (/** @type {Message} */ message) =>
     message.role === "assistant" && message.position > (draft?.after ?? 0);
-  if (messages.some(isWritten) || !live.some((turn) => turn.run_id === draft?.run)) draft = undefined;
+  const isOver = draft === earlierDraft && !live.some((turn) => turn.run_id === draft?.run);
+  if (messages.some(isWritten) || isOver) draft = undefined;
 
   const busy = new Set(liveRuns.flatMap((run) => [run.run_id, run.parent_run]));
   const stale = new Set();
   for (const { run_id: turn, calls } of messages) {
     queued.delete(turn);
-    for (const { id } of calls) {
+    for (const call of calls) {
+      const id = stripKey(turn, call.id);
       if (busy.has(turn) && !openStrips.has(id)) openStrips.set(id, true);
       if (openStrips.get(id) && (trees.get(turn)?.some(isLive) ?? true)) stale.add(turn);
     }
@@ -101,9 +109,9 @@ function bubble({ position: key, run_id: turn, role, text, calls, status }) {
   if (role === "user") return h("div.user.prose", { key }, text);
   if (status) return h("p.problem", { key }, statusName(status), text && `: ${text}`);
   const strip = (/** @type {ToolCall} */ call) => {
-    const isOpen = openStrips.get(call.id) ?? false;
+    const isOpen = openStrips.get(stripKey(turn, call.id)) ?? false;
     const toggle = () => {
-      openStrips.set(call.id, !isOpen);
+      openStrips.set(stripKey(turn, call.id), !isOpen);
       refresh();
     };
     return toolStrip(call, turn, trees.get(turn) ?? [], isOpen, toggle);
@@ -112,9 +120,10 @@ function bubble({ position: key, run_id: turn, role, text, calls, status }) {
 }
 
 /** @param {Transcript} transcript */
-function thread({ messages, live, next }) {
+function thread({ messages, notices, live, next }) {
   const rows = [
     ...messages.map((message) => ({ at: message.position, view: bubble(message) })),
+    ...notices.map(({ position, text }) => ({ at: position, view: h("p.notice", { key: position }, text) })),
     ...notes.map(({ after, text }, index) => ({
       at: after + 0.5,
       view: h("pre.note", { key: `note ${index}` }, text),
@@ -135,6 +144,7 @@ function thread({ messages, live, next }) {
     rows.sort((a, b) => a.at - b.at).map((row) => row.view),
     draft?.text && h("div.assistant.prose.draft", { "aria-hidden": "true" }, prose(draft.text)),
     live.length > 0 && !draft?.text && h("p.working", null, t(approvals.length ? "Waiting for you" : "Working")),
+    live.map(waitingLine),
     waiting.map((turn) => h("div.user.prose.queued", { key: turn.run_id }, queued.get(turn.run_id))),
     approvals.map(approvalCard),
   ];

@@ -84,3 +84,8 @@ export function select(props, options) {
     options.map(([value, label]) => h("option", { value }, label)),
   );
 }
+
+/** What a run waits for in an outage, if it is in one. @param {Run} run */
+export function waitingLine(run) {
+  return run.waiting_for && h("p.notice", { role: "status" }, `${t("Waiting for")} ${run.waiting_for}`);
+}

@@ -4,7 +4,7 @@ import { cost, elapsed, isLive, moment, tokens } from "../lib/format.js";
 import { refresh } from "../lib/live.js";
 import { prose } from "../lib/prose.js";
 import { t } from "../lib/words.js";
-import { badge, mark, outcome, statusName } from "./basics.js";
+import { badge, mark, outcome, statusName, waitingLine } from "./basics.js";
 import { timeline } from "./timeline.js";
 
 /** @typedef {{run: Run, tree: Run[], messages: Message[], hasOlder: boolean, tools: string[]}} Detail */
@@ -25,7 +25,9 @@ export async function loadTranscript(session, pages, query = {}) {
   const all = await load(null).catch(unlessMissing);
   for (let page = 1; page < pages && all?.next; page++) {
     const older = await load(all.next);
-    Object.assign(all, { messages: [...older.messages, ...all.messages], next: older.next });
+    all.messages.unshift(...older.messages);
+    all.notices.unshift(...older.notices);
+    all.next = older.next;
   }
   return all;
 }
@@ -44,7 +46,10 @@ export async function loadDetail(id) {
     loadTranscript(run.session_key, transcriptPages, { run: id, detail: true }),
     api("GET", path`/v1/sessions/${run.session_key}`).catch(unlessMissing),
   ]);
-  return { run, tree, messages: transcript?.messages ?? [], hasOlder: !!transcript?.next, tools: session?.tools ?? [] };
+  const messages = [...(transcript?.messages ?? [])];
+  for (const notice of transcript?.notices ?? []) messages.push({ ...notice, run_id: id, role: "runtime", calls: [] });
+  messages.sort((a, b) => a.position - b.position);
+  return { run, tree, messages, hasOlder: !!transcript?.next, tools: session?.tools ?? [] };
 }
 
 /** @param {Run} run */
@@ -139,6 +144,7 @@ export function runDetail({ run, tree, messages, hasOlder, tools }) {
       hasLiveWork && h("button.danger", { onclick: kill }, t("Kill")),
     ),
     run.kind !== "turn" && run.task !== run.title && h("p.gist", null, run.task),
+    waitingLine(run),
     facts(run),
     isLive(run) && steerForm(run),
     timeline(tree, run.run_id),

@@ -2,7 +2,7 @@ import { path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { elapsed } from "../lib/format.js";
 import { t } from "../lib/words.js";
-import { mark, stepList } from "./basics.js";
+import { mark, stepList, waitingLine } from "./basics.js";
 
 /** @param {Run} run @param {Run[]} tree @returns {View} */
 function child(run, tree) {
@@ -22,6 +22,7 @@ function child(run, tree) {
       "div.below",
       null,
       stepList(run.steps),
+      waitingLine(run),
       below.map((other) => child(other, tree)),
       run.error && h("p.problem", null, run.error),
       run.output && h("p.gist", null, run.output.slice(0, 400)),

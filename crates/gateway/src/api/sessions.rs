@@ -5,12 +5,12 @@ use std::collections::HashSet;
 use axum::Json;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use subagent_core::Conversation;
+use subagent_core::{Conversation, Runtime};
 use subagent_delegation::run_command;
 use subagent_protocol::{Route, RunId, SessionKey, Status, Tier};
 use subagent_store::{RunQuery, RunRecord};
 
-use super::messages::{self, Message};
+use super::messages::{self, Message, Notice};
 use super::operation::Operation;
 use super::operation::Verb::{Get, Post};
 use super::reply::{Accepted, WithStatus};
@@ -19,7 +19,7 @@ use super::runs::{NewMessage, Run, scan};
 use super::{Call, Either};
 use crate::error::{ApiError, Result};
 use crate::events::CHANNEL;
-use crate::trace::trace;
+use crate::trace::{Happening, Tracer, opens};
 
 /// Opening a conversation sets its terms afresh, so HTTP clients do not share the terminal's `main` unasked.
 const DEFAULT_NAME: &str = "web";
@@ -149,6 +149,8 @@ struct MessagePage {
     next: Option<usize>,
     /// The session's runs that are not over, oldest first.
     live: Vec<Run>,
+    /// Where, among these messages, the older ones were summarised or set aside.
+    notices: Vec<Notice>,
 }
 
 async fn read(call: Call<MessageFilter>) -> Result<Json<MessagePage>> {
@@ -158,15 +160,19 @@ async fn read(call: Call<MessageFilter>) -> Result<Json<MessagePage>> {
     let before = before.map_or(u64::MAX, |position| position.0);
     runtime.session(&key).await?;
     // Read first, so that a run which is not among them has all its messages in the journal.
-    let live =
-        RunQuery::with(|query| (query.session, query.recent_ms) = (Some(key.clone()), Some(0)));
-    let live: Vec<_> =
-        runtime.store().runs(live).await?.into_iter().rev().map(Run::brief).collect();
+    let live = live_runs(runtime, &key).await?;
 
-    let mut happenings = trace(runtime.journal(&key).await?);
-    happenings.retain(|happening| run.as_ref().is_none_or(|run| happening.run == *run));
-    let newest = messages::newest_first(happenings, before, detail, runtime.secrets());
-    let mut page: Vec<Message> = newest.take(limit + 1).collect();
+    let is_wanted = |happening: &&Happening| run.as_ref().is_none_or(|run| happening.run == *run);
+    let newest = |happenings: &[Happening]| -> Vec<Message> {
+        let wanted = happenings.iter().filter(is_wanted);
+        messages::newest_first(wanted, before, detail, runtime.secrets()).take(limit + 1).collect()
+    };
+    let is_enough = |happenings: &[Happening]| match &run {
+        Some(run) => opens(happenings, run),
+        None => newest(happenings).len() > limit,
+    };
+    let (_, happenings) = Tracer::read_back(runtime, &key, is_enough).await?;
+    let mut page = newest(&happenings);
     let has_more = page.len() > limit;
     page.truncate(limit);
     page.reverse();
@@ -176,7 +182,26 @@ async fn read(call: Call<MessageFilter>) -> Result<Json<MessagePage>> {
         failure.text = subagent_announce::sanitise(&error.unwrap_or_default(), runtime.secrets());
     }
     let next = page.first().filter(|_| has_more).map(|message| message.position);
-    Ok(Json(MessagePage { messages: page, next, live }))
+    let mut notices =
+        messages::notices(happenings.iter().filter(is_wanted), before, runtime.secrets());
+    notices.retain(|notice| notice.position >= next.unwrap_or(0));
+    Ok(Json(MessagePage { messages: page, next, live, notices }))
+}
+
+/// A session's runs that are not over, oldest first, with what they wait for.
+async fn live_runs(runtime: &Runtime, session: &SessionKey) -> Result<Vec<Run>> {
+    let query = RunQuery::with(|query| {
+        query.session = Some(session.clone());
+        query.recent_ms = Some(0);
+    });
+    let mut live = Vec::new();
+    for mut run in runtime.store().runs(query).await?.into_iter().rev() {
+        if run.result.status == Status::Waiting {
+            run.result.waiting_for = runtime.result(run.id()).await?.waiting_for;
+        }
+        live.push(Run::brief(run));
+    }
+    Ok(live)
 }
 
 /// What a slash command printed.

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 use subagent_delegation::visible_so_far;
-use subagent_protocol::SessionKey;
+use subagent_protocol::{RunId, SessionKey};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
@@ -19,8 +19,10 @@ use crate::api::{Call, EventStream};
 use crate::error::Result;
 use crate::gateway::App;
 
-/// A draft is sanitised and sent whole, so not for every token.
+/// A draft is sanitised whole, so not for every token.
 const DRAFT_PAUSE: Duration = Duration::from_millis(60);
+/// A longer draft is followed by a longer pause, so that whole drafts take no more than this.
+const DRAFT_BYTES_PER_SECOND: f64 = 32_000.0;
 
 struct Reader {
     app: Arc<App>,
@@ -29,6 +31,9 @@ struct Reader {
     place: u64,
     draft_length: usize,
     next_draft: Instant,
+    wants_deltas: bool,
+    /// The draft that a client who wants deltas has so far.
+    sent_draft: Option<(RunId, String)>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -37,6 +42,9 @@ pub(crate) struct FollowQuery {
     session: Option<SessionKey>,
     /// As `Last-Event-ID`, which wins.
     after: Option<String>,
+    /// Send `delta` events, with only the new text of a reply, in place of `draft` events.
+    #[serde(default)]
+    deltas: bool,
 }
 
 pub(crate) async fn follow(call: Call<FollowQuery>) -> Result<EventStream> {
@@ -54,6 +62,8 @@ pub(crate) async fn follow(call: Call<FollowQuery>) -> Result<EventStream> {
         place,
         draft_length: 0,
         next_draft: Instant::now(),
+        wants_deltas: call.query.deltas,
+        sent_draft: None,
     };
     let events = stream::unfold(reader, |mut reader| async { Some((reader.next().await, reader)) });
     Ok(respond(app.clone(), stream::iter([greeting]).chain(events)))
@@ -66,7 +76,8 @@ impl Reader {
                 return event;
             }
             if Instant::now() < self.next_draft {
-                tokio::time::sleep_until(self.next_draft).await;
+                // Other events do not wait out a long pause.
+                tokio::time::sleep_until(self.next_draft.min(Instant::now() + DRAFT_PAUSE)).await;
             } else if let Some(event) = self.next_draft() {
                 return event;
             } else {
@@ -84,6 +95,7 @@ impl Reader {
                 Next::Nothing => return None,
                 Next::Gap => {
                     self.place = hub.newest();
+                    self.sent_draft = None;
                     return Some(event("missed", json!({})).id(hub.id(self.place)));
                 }
             };
@@ -91,6 +103,10 @@ impl Reader {
             let is_wanted = |session| frame.sessions.is_empty() || frame.sessions.contains(session);
             if self.session.as_ref().is_none_or(is_wanted) {
                 self.draft_length = 0;
+                // The session's own events part one reply from the next. Its children's do not.
+                if frame.sessions.last() == self.session.as_ref() {
+                    self.sent_draft = None;
+                }
                 let event = sse::Event::default().event(frame.name).data(&frame.data);
                 return Some(event.id(hub.id(self.place)));
             }
@@ -105,6 +121,28 @@ impl Reader {
         }
         self.next_draft = Instant::now() + DRAFT_PAUSE;
         let text = visible_so_far(&raw, self.app.runtime.secrets()).unwrap_or_default();
-        Some(event("draft", json!({"run_id": run, "session_key": session, "text": text})))
+        if !self.wants_deltas {
+            let pause = Duration::from_secs_f64(text.len() as f64 / DRAFT_BYTES_PER_SECOND);
+            self.next_draft = Instant::now() + pause.max(DRAFT_PAUSE);
+            return Some(event(
+                "draft",
+                json!({"run_id": run, "session_key": session, "text": text}),
+            ));
+        }
+        let added = match &self.sent_draft {
+            Some((sent_run, sent)) if *sent_run == run => text.strip_prefix(sent.as_str()),
+            _ => None,
+        };
+        if added == Some("") {
+            return None;
+        }
+        let data = json!({
+            "run_id": run,
+            "session_key": session,
+            "text": added.unwrap_or(&text),
+            "append": added.is_some(),
+        });
+        self.sent_draft = Some((run, text));
+        Some(event("delta", data))
     }
 }

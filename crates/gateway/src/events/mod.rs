@@ -1,5 +1,6 @@
 //! Server-sent events: the live stream of everything, and the durable stream of one tree.
 
+mod cursor;
 mod hub;
 pub(crate) mod live;
 pub(crate) mod stored;
@@ -50,7 +51,7 @@ pub(crate) async fn relay(app: &App, mut events: Events) {
             app.hub.publish_gap();
         }
         app.metrics.observe(&app.runtime, &event.kind);
-        publish(&app.hub, event);
+        publish(app, event);
     }
 }
 
@@ -64,7 +65,8 @@ pub(crate) async fn relay_foreign_writes(app: &App) {
     }
 }
 
-fn publish(hub: &Hub, event: Event) {
+fn publish(app: &App, event: Event) {
+    let hub = &app.hub;
     let Event { run_id, session_key, mut lineage, tool_call_id, title, kind, .. } = event;
     match &kind {
         EventKind::Text(text) => return hub.extend_draft(&session_key, text),
@@ -80,13 +82,21 @@ fn publish(hub: &Hub, event: Event) {
         EventKind::Waiting => ("waiting", json!({})),
         EventKind::Approval(ask) => ("approval", json!({"id": ask.id, "tool": ask.tool})),
         EventKind::Ended(result) => ("ended", json!({"status": result.status})),
+        EventKind::Notice(text) => notice(app, &text),
         _ => return,
     };
-    (data["run_id"], data["title"]) = (json!(run_id), title.into());
-    (data["session_key"], data["lineage"]) = (json!(session_key), json!(lineage));
+    data["run_id"] = json!(run_id);
+    data["title"] = title.into();
+    data["session_key"] = json!(session_key);
+    data["lineage"] = json!(lineage);
     data["tool_call_id"] = json!(tool_call_id);
     lineage.push(session_key);
     hub.publish(name, lineage, data);
+}
+
+/// The name and data of the event for one line that a person should see.
+fn notice(app: &App, text: &str) -> (&'static str, Value) {
+    ("notice", json!({"text": app.runtime.secrets().mask_all(text)}))
 }
 
 /// The name is in the data too, for clients that read only that.

@@ -3,7 +3,7 @@
 //! Each run's events follow from its journal, and an event's id counts how many of each the client has. So the stream
 //! resumes with no gap or repeat after any pause, after a restart, and on any server that shares the store.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,54 +14,42 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use subagent_core::Error;
 use subagent_protocol::RunId;
-use subagent_store::RunRecord;
+use subagent_store::{RunQuery, RunRecord};
 
-use super::{event, respond};
+use super::cursor::{Cursor, ENDED};
+use super::{event, notice, respond};
 use crate::api::{Call, Either, EventStream};
 use crate::error::ApiError;
 use crate::gateway::App;
-use crate::trace::{What, trace};
+use crate::trace::{Tracer, What, opens};
 use crate::tree::tree;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 /// A step's event can come just before its commit, so the store is also read without one.
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
-/// The count of a run whose end the client has.
-const ENDED: usize = usize::MAX;
-
-/// For each run by its number, how many of its events the client has.
-#[derive(Debug, Default, PartialEq)]
-struct Cursor(BTreeMap<i64, usize>);
-
-impl Cursor {
-    fn parse(id: &str) -> Option<Self> {
-        let pair = |pair: &str| {
-            let (number, count) = pair.split_once('.')?;
-            Some((number.parse().ok()?, if count == "e" { ENDED } else { count.parse().ok()? }))
-        };
-        id.split('_').map(pair).collect::<Option<_>>().map(Self)
-    }
-
-    fn id(&self) -> String {
-        let pairs = self.0.iter().map(|(number, count)| match *count {
-            ENDED => format!("{number}.e"),
-            count => format!("{number}.{count}"),
-        });
-        pairs.collect::<Vec<_>>().join("_")
-    }
-}
 
 struct Unsent {
+    /// The number of the run before this one in the tree, or 0.
+    previous: i64,
     run: i64,
     count: usize,
     name: &'static str,
     data: Value,
 }
 
+/// How far a live run's journal has been read.
+#[derive(Default)]
+struct Progress {
+    tracer: Option<Tracer>,
+    /// How many events that came to.
+    events: usize,
+}
+
 struct Reader {
     app: Arc<App>,
     top: RunId,
     cursor: Cursor,
+    progress: HashMap<i64, Progress>,
     unsent: VecDeque<Unsent>,
     is_over: bool,
 }
@@ -78,9 +66,14 @@ pub(crate) async fn follow(
     let foreign = || ApiError::invalid("Last-Event-ID", "is not an id from this stream");
     let last_id = call.last_event_id(call.query.after.as_deref())?;
     let cursor = last_id.map(|id| Cursor::parse(id).ok_or_else(foreign)).transpose()?;
-    let (top, cursor) = (call.id.as_str().into(), cursor.unwrap_or_default());
-    let mut reader =
-        Reader { app: call.app.clone(), top, cursor, unsent: VecDeque::new(), is_over: false };
+    let mut reader = Reader {
+        app: call.app.clone(),
+        top: call.id.as_str().into(),
+        cursor: cursor.unwrap_or_default(),
+        progress: HashMap::new(),
+        unsent: VecDeque::new(),
+        is_over: false,
+    };
     reader.read().await?;
     if reader.is_over && reader.unsent.is_empty() {
         // This is what stops an `EventSource` from coming back for ever.
@@ -96,8 +89,8 @@ impl Reader {
     async fn next(&mut self) -> Option<sse::Event> {
         let mut news = self.app.hub.news();
         loop {
-            if let Some(Unsent { run, count, name, data }) = self.unsent.pop_front() {
-                self.cursor.0.insert(run, count);
+            if let Some(Unsent { previous, run, count, name, data }) = self.unsent.pop_front() {
+                self.cursor.set(previous, run, count);
                 return Some(event(name, data).id(self.cursor.id()));
             }
             if self.is_over {
@@ -110,48 +103,120 @@ impl Reader {
     }
 
     async fn read(&mut self) -> Result<(), Error> {
-        let (runs, mut ends) = (tree(&self.app.runtime, &self.top).await?, Vec::new());
-        for (_, run) in &runs {
-            let had = self.cursor.0.get(&run.number).copied().unwrap_or(0);
-            if had == ENDED {
-                continue;
+        // A span of the cursor must never come to cover a run that the client has not heard of. The tree is not read
+        // in one step, so only the runs that were there before that are sure to have no such run between them.
+        let newest = RunQuery::with(|query| query.limit = Some(1));
+        let newest = self.app.runtime.store().runs(newest).await?.pop().map_or(0, |run| run.number);
+        let runs = tree(&self.app.runtime, &self.top).await?;
+        let mut runs: Vec<_> = runs.into_iter().map(|(_, run)| run).collect();
+        runs.sort_by_key(|run| run.number);
+        self.is_over =
+            runs.iter().all(|run| run.number <= newest && run.result.status.is_terminal());
+
+        let last_below = last_descendants(&runs);
+        // Children end before their parents, so an end is held until the last run below has had its turn.
+        let mut held_ends: HashMap<i64, Vec<Unsent>> = HashMap::new();
+        let mut previous = 0;
+        for run in runs.iter().take_while(|run| run.number <= newest) {
+            let had = self.cursor.count(run.number);
+            // This joins the spans of an id that named every run.
+            self.cursor.set(previous, run.number, had);
+            if had != ENDED {
+                self.read_run(run, previous, had).await?;
+                if run.result.status.is_terminal() {
+                    let data = json!({"status": run.result.status});
+                    let last = last_below.get(run.id()).copied().unwrap_or(run.number);
+                    let end = unsent(run, previous, ENDED, "ended", data);
+                    held_ends.entry(last).or_default().push(end);
+                }
             }
-            let events = (1..).zip(self.events_of(run).await?).skip(had);
-            self.unsent.extend(events.map(|(count, (name, data))| unsent(run, count, name, data)));
-            if run.result.status.is_terminal() {
-                ends.push(unsent(run, ENDED, "ended", json!({"status": run.result.status})));
-            }
+            let ends = held_ends.remove(&run.number).unwrap_or_default();
+            self.unsent.extend(ends.into_iter().rev());
+            previous = run.number;
         }
-        // Children end before their parents.
-        self.unsent.extend(ends.into_iter().rev());
-        self.is_over = runs.iter().all(|(_, run)| run.result.status.is_terminal());
         Ok(())
     }
 
-    /// Every event so far but the end.
-    async fn events_of(&self, run: &RunRecord) -> Result<Vec<(&'static str, Value)>, Error> {
-        let journal = self.app.runtime.journal(&run.result.session_key).await?;
-        let about = |name, index, step| (name, json!({"index": index, "step": step}));
-        let mut events = vec![("accepted", json!({}))];
-        for happening in trace(journal).into_iter().filter(|happening| happening.run == *run.id()) {
-            match happening.what {
-                What::Started => events.push(("started", json!({}))),
-                What::Said { first_step, calls, .. } => events.extend(
-                    (first_step..).zip(calls).map(|(index, (_, step))| about("step", index, step)),
-                ),
-                What::Asked { index, step } => events.push(about("approval", index, step)),
-                What::Answered { index, step, .. } => events.push(about("step", index, step)),
-                What::Heard(..) | What::Ended(_) => {}
+    /// Queues a run's events after the first `had`, but for its end. Each journal entry is read once.
+    async fn read_run(&mut self, run: &RunRecord, previous: i64, had: usize) -> Result<(), Error> {
+        let runtime = &self.app.runtime;
+        let session = &run.result.session_key;
+        let mut progress = self.progress.remove(&run.number).unwrap_or_default();
+        let mut events = Vec::new();
+        if progress.events == 0 {
+            events.push(("accepted", json!({})));
+        }
+        let happenings = match &mut progress.tracer {
+            Some(tracer) => tracer.read_on(runtime, session).await?,
+            None if run.started_at.is_none() && !run.result.status.is_terminal() => Vec::new(),
+            None => {
+                let (tracer, happenings) =
+                    Tracer::read_back(runtime, session, |since| opens(since, run.id())).await?;
+                progress.tracer = Some(tracer);
+                happenings
+            }
+        };
+        for happening in happenings {
+            if happening.run == *run.id() {
+                events.extend(events_of(happening.what, &self.app));
             }
         }
-        Ok(events)
+        for (name, data) in events {
+            progress.events += 1;
+            if progress.events > had {
+                self.unsent.push_back(unsent(run, previous, progress.events, name, data));
+            }
+        }
+        if !run.result.status.is_terminal() {
+            self.progress.insert(run.number, progress);
+        }
+        Ok(())
     }
 }
 
-fn unsent(run: &RunRecord, count: usize, name: &'static str, mut data: Value) -> Unsent {
-    (data["run_id"], data["title"]) = (json!(run.id()), json!(run.result.title));
-    (data["session_key"], data["parent_run"]) =
-        (json!(run.result.session_key), json!(run.parent_run));
+/// For each run that has children, the highest number below it. `runs` is in the order of numbers.
+fn last_descendants(runs: &[RunRecord]) -> HashMap<&RunId, i64> {
+    let mut last_below = HashMap::new();
+    for run in runs.iter().rev() {
+        let Some(parent) = &run.parent_run else { continue };
+        let last = last_below.get(run.id()).copied().unwrap_or(run.number);
+        let known = last_below.entry(parent).or_insert(last);
+        *known = last.max(*known);
+    }
+    last_below
+}
+
+/// Ids count these, so an entry that a release has written must always come to the same number of events.
+fn events_of(what: What, app: &App) -> Vec<(&'static str, Value)> {
+    let about = |name, index, step| (name, json!({"index": index, "step": step}));
+    match what {
+        What::Started => vec![("started", json!({}))],
+        What::Said { first_step, calls, .. } => {
+            (first_step..).zip(calls).map(|(index, (_, step))| about("step", index, step)).collect()
+        }
+        What::Asked { index, step } => vec![about("approval", index, step)],
+        What::Answered { index, step, .. } => vec![about("step", index, step)],
+        What::Parked(reason) => {
+            let text =
+                format!("Waiting for the model, which is tried again until it answers ({reason}).");
+            vec![notice(app, &text)]
+        }
+        What::Shortened(text) => vec![notice(app, &text)],
+        What::Opened | What::Heard(..) | What::Ended(_) => Vec::new(),
+    }
+}
+
+fn unsent(
+    run: &RunRecord,
+    previous: i64,
+    count: usize,
+    name: &'static str,
+    mut data: Value,
+) -> Unsent {
+    data["run_id"] = json!(run.id());
+    data["title"] = json!(run.result.title);
+    data["session_key"] = json!(run.result.session_key);
+    data["parent_run"] = json!(run.parent_run);
     data["tool_call_id"] = json!(run.tool_call_id);
-    Unsent { run: run.number, count, name, data }
+    Unsent { previous, run: run.number, count, name, data }
 }

@@ -113,6 +113,17 @@ async function killsATree(page) {
   await page.locator(".lane").getByLabel("Killed").nth(2).waitFor();
 }
 
+async function seesAnOutage(page) {
+  await link(page, "Chat").click();
+  await say(page, "Meet an outage");
+  await sees(page, ".notice", "Waiting for the model test/scripted");
+  await link(page, "Runs").click();
+  await page.locator(".item", { hasText: "Meet an outage" }).click();
+  await sees(page, ".detail .notice", "too busy");
+  await button(page, "Kill").click();
+  await page.locator(".notice").waitFor({ state: "detached" });
+}
+
 async function seesMarkupAsText(page) {
   const hasNone = async () => assert.equal(await page.locator("main img, main b").count(), 0);
   await link(page, "Chat").click();
@@ -153,6 +164,7 @@ await inChromium(async (page) => {
     editsAProfile,
     watchesChildrenAndApproves,
     killsATree,
+    seesAnOutage,
     seesMarkupAsText,
     usesAPhoneInChinese,
   ]) {

@@ -3,6 +3,7 @@
 
 mod access;
 mod api;
+mod long_work;
 mod openapi;
 mod outside;
 mod service;

@@ -6,7 +6,7 @@ use reqwest::{Method, RequestBuilder, Response};
 use serde_json::{Value, json};
 use subagent_core::{Agent, Runtime, RuntimeBuilder};
 use subagent_gateway::Gateway;
-use subagent_protocol::{Channel, Effect, Prices, Tool, ToolSpec, tool_fn};
+use subagent_protocol::{Channel, Effect, ModelErrorKind, Prices, Tool, ToolSpec, tool_fn};
 use subagent_store::SqliteStore;
 use subagent_testkit::{Reply, Request, ScriptedModel};
 use tempfile::TempDir;
@@ -35,6 +35,19 @@ fn script(request: &Request) -> Reply {
             ],
             "Never stop" => {
                 vec![task("First", "Hang", "general"), task("Second", "Hang", "general")]
+            }
+            "Meet an outage" => {
+                let busy = Reply::error(ModelErrorKind::RateLimited, "too busy");
+                return busy.retry_after(Duration::ZERO);
+            }
+            _ if last.starts_with("Fan out ") => {
+                let children: usize = last["Fan out ".len()..].parse().unwrap();
+                let tasks = json!({"tasks": vec![task("Child", "Survey", "explorer"); 20]});
+                let mut reply = Reply::text("In parts.");
+                for _ in 0..children / 20 {
+                    reply = reply.and_call("subagent_run", &tasks);
+                }
+                return reply;
             }
             "Show markup" => vec![task(MARKUP, "Markup", "explorer")],
             _ if last.contains("onerror") => return Reply::text(MARKUP),
@@ -95,6 +108,7 @@ pub(crate) struct Server {
     pub(crate) folder: TempDir,
     pub(crate) client: reqwest::Client,
     pub(crate) channel: Arc<dyn Channel>,
+    pub(crate) runtime: Runtime,
     stop: oneshot::Sender<()>,
     serving: JoinHandle<()>,
 }
@@ -106,7 +120,7 @@ impl Server {
 
     pub(crate) async fn start_in(
         folder: TempDir,
-        adjust: fn(RuntimeBuilder) -> RuntimeBuilder,
+        adjust: impl FnOnce(RuntimeBuilder) -> RuntimeBuilder,
     ) -> Self {
         let gateway = Gateway::new(TOKEN);
         let channel = gateway.channel();
@@ -114,9 +128,10 @@ impl Server {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap();
         let (login_link, (stop, stopped)) = (gateway.login_link(address), oneshot::channel());
+        let served = runtime.clone();
         let serving = tokio::spawn(async move {
-            gateway.serve(runtime.clone(), listener, async { drop(stopped.await) }).await.unwrap();
-            runtime.shutdown().await;
+            gateway.serve(served.clone(), listener, async { drop(stopped.await) }).await.unwrap();
+            served.shutdown().await;
         });
         let client = reqwest::Client::builder().no_proxy().timeout(PATIENCE);
         let client = client.redirect(reqwest::redirect::Policy::none()).build().unwrap();
@@ -126,6 +141,7 @@ impl Server {
             folder,
             client,
             channel,
+            runtime,
             stop,
             serving,
         }
