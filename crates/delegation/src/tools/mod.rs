@@ -5,6 +5,7 @@
 mod fields;
 pub(crate) mod profiles;
 mod progress;
+mod result_pages;
 mod results;
 mod run;
 mod sessions;
@@ -174,6 +175,6 @@ mod tests {
     fn the_schemas_stay_short() {
         let bytes: usize =
             tools().iter().map(|tool| tool.spec().parameters.to_string().len()).sum();
-        assert!(bytes <= 7454, "{bytes}");
+        assert!(bytes <= 7560, "{bytes}");
     }
 }

@@ -3,15 +3,18 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use subagent_core::{Answer, Caller, Spawn};
+use subagent_core::{Answer, Caller, Error, Spawn};
 use subagent_protocol::{
-    ArgumentError, Arguments, Budget, Effect, Include, Task, Thinking, Tier, excerpt,
+    ArgumentError, Arguments, Budget, Effect, Include, RunResult, Task, Thinking, Tier, ToolSpec,
+    excerpt,
 };
 use subagent_store::RunQuery;
 use subagent_typed_tool::{NonBlank, parameters};
 
 use super::fields::{Id, Isolation, Limits, Object, Seconds, names, unless_blank};
-use super::{Answered, DelegationTool, for_requester, handler, read, remove, reply, spec};
+use super::result_pages::{ResultPages, TASKS, one_result};
+use super::results::Reader;
+use super::{Answered, DelegationTool, children, handler, read, remove, reply, spec};
 
 const MAX_TASKS: usize = 256;
 
@@ -103,6 +106,7 @@ pub(super) fn tool() -> DelegationTool {
         "description": "Several tasks to run at once, in place of goal. Each takes the fields of a single task.",
         "items": task,
     });
+    schema["properties"]["more"] = json!({"type": "string", "description": "Only to read on where a result says that it is cut."});
     let description = "Hand a goal to a subagent with a fresh context, and wait for its result.";
     // Repeating the call starts nothing twice, and several such calls in one reply should run together.
     let spec = spec("subagent", "subagent_run", Effect::Read, description);
@@ -154,6 +158,9 @@ fn check_nothing_beside_tasks(arguments: Arguments<'_>) -> Result<(), ArgumentEr
 
 /// Runs again each time that a child ends, and keeps no state: the store says which tasks have started.
 async fn run(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {
+    if let Some(place) = arguments.text("more")? {
+        return read_on(caller, arguments, place).await;
+    }
     let tasks = tasks_from_arguments(arguments)?;
     let runtime = caller.runtime;
     let group = caller.idempotency_key;
@@ -182,8 +189,59 @@ async fn run(caller: Caller<'_>, arguments: Arguments<'_>) -> Answered {
     if live > 0 {
         return Ok(Answer::Wait);
     }
-    let results = in_group(|_| {}).await?.into_iter().rev().map(|run| run.result).collect();
-    reply(json!({"results": for_requester(results, runtime.secrets(), caller.output_limit)}))
+    let call = group.rsplit('/').next().unwrap_or(group);
+    reply(pages(caller, call, &results_of(caller, group).await?).first())
+}
+
+/// Answers the call that a cut names. `place` is `tasks:CALL:INDEX`, `tasks:CALL:statuses` or `RUN:OFFSET`.
+async fn read_on(caller: Caller<'_>, arguments: Arguments<'_>, place: &str) -> Answered {
+    let has_tasks = arguments.get("tasks").is_some_and(|tasks| *tasks != json!([]));
+    if has_tasks || arguments.get("goal").is_some() {
+        let problem = "cannot stand beside `goal` or `tasks`; give it alone to read on, \
+                       and leave it out to start a subagent";
+        return Err(ArgumentError::new("more", problem).into());
+    }
+    let unknown = || ArgumentError::new("more", "must be copied from a result that was cut");
+    match place.trim().split(':').collect::<Vec<_>>()[..] {
+        [TASKS, call, start] => {
+            let group = format!("{}/{call}", caller.requester.record.id);
+            let results = results_of(caller, &group).await?;
+            let pages = pages(caller, call, &results);
+            match start.parse() {
+                Ok(start) if start < results.len() => reply(pages.starting_at(start)),
+                Err(_) if start == "statuses" && !results.is_empty() => reply(pages.statuses()),
+                _ => Err(unknown().into()),
+            }
+        }
+        [run, offset] => {
+            let offset = offset.parse().map_err(|_| unknown())?;
+            let result = children(caller).descendant(run).await?.result;
+            let secrets = caller.runtime.secrets();
+            reply(one_result(&result, offset, secrets, caller.output_limit, reader(caller)))
+        }
+        _ => Err(unknown().into()),
+    }
+}
+
+/// The results of a call's tasks, in their order.
+async fn results_of(caller: Caller<'_>, group: &str) -> Result<Vec<RunResult>, Error> {
+    let query = RunQuery::with(|query| query.group = Some(group.to_owned()));
+    let runs = caller.runtime.store().runs(query).await?;
+    Ok(runs.into_iter().rev().map(|run| run.result).collect())
+}
+
+fn pages<'a>(caller: Caller<'a>, call: &'a str, results: &'a [RunResult]) -> ResultPages<'a> {
+    let secrets = caller.runtime.secrets();
+    ResultPages { results, call, secrets, limit: caller.output_limit, reader: reader(caller) }
+}
+
+fn reader(caller: Caller<'_>) -> Reader {
+    let permissions = caller.requester.frozen;
+    let is_loaded =
+        |spec: &ToolSpec| !spec.sets.iter().any(|set| permissions.unloaded.contains(set));
+    let is_offered = permissions.grant.allows("subagents")
+        && caller.runtime.tool("subagents").is_some_and(is_loaded);
+    if is_offered { Reader::Subagents } else { Reader::SubagentRun }
 }
 
 #[cfg(test)]

@@ -3,17 +3,15 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use subagent_announce::{page_result, result_text, sanitise};
 use subagent_core::{Caller, Error};
 use subagent_protocol::{ArgumentError, Arguments, Effect, Status};
 use subagent_store::RunRecord;
 use subagent_typed_tool::{parameters, read_arguments};
 
+use super::result_pages::one_result;
+use super::results::Reader;
 use super::{Answered, DelegationTool, children, given, handler, page, remove, reply, spec};
 use crate::children::Owner;
-
-/// About what the answer of `result` takes without its text.
-const RESULT_FRAME_BYTES: usize = 400;
 
 // The schema has each field once, with the description of its first use.
 #[derive(Deserialize, JsonSchema)]
@@ -126,16 +124,7 @@ async fn result(
     limit: usize,
 ) -> Result<Value, Error> {
     let result = owner.readable(target).await?.result;
-    let secrets = owner.runtime().secrets();
-    let text = result_text(&result, secrets);
-    let mut shown = page_result(&text, &result.run_id, offset).into_owned();
-    if shown.len() > limit {
-        shown.truncate(shown.floor_char_boundary(limit.saturating_sub(RESULT_FRAME_BYTES)));
-        let next = offset + shown.chars().count();
-        shown = format!("{shown}\n[cut; go on with offset {next}]");
-    }
-    let error = result.error.map(|error| sanitise(&error, secrets));
-    Ok(json!({"runId": result.run_id, "status": result.status, "error": error, "text": shown}))
+    Ok(one_result(&result, offset, owner.runtime().secrets(), limit, Reader::Subagents))
 }
 
 #[cfg(test)]
