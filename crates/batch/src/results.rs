@@ -33,7 +33,7 @@ pub struct Summary {
     pub failed: u64,
     /// How many have not ended.
     pub left: u64,
-    /// What the last attempts of the ended tasks used.
+    /// What the ended tasks used, in all their attempts.
     pub usage: Usage,
 }
 
@@ -121,7 +121,7 @@ impl Results {
         self.summary
     }
 
-    /// Kills the tasks that have started and not ended. A resume runs them again.
+    /// Kills the tasks that have started and not ended. A resume goes on with them.
     pub async fn kill(mut self) -> Result<(), BatchError> {
         self.halt.cancel();
         // A spawn that is on its way must land first, or its run would be missed.
@@ -189,7 +189,7 @@ impl Results {
         Ok(())
     }
 
-    fn record(&mut self, Ended { finished, evidence }: Ended) {
+    fn record(&mut self, Ended { finished, evidence, earlier_usage }: Ended) {
         self.window.ended(evidence);
         if evidence == Evidence::Fails {
             self.last_provider_error = finished.result.error.clone().unwrap_or_default();
@@ -200,6 +200,7 @@ impl Results {
             self.summary.failed += 1;
         }
         self.summary.left -= 1;
+        self.summary.usage += earlier_usage;
         self.summary.usage += finished.result.usage;
         for observer in &mut self.observers {
             observer(&finished, &self.summary);

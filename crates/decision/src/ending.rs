@@ -7,6 +7,8 @@ use subagent_store::{Release, RunEnd};
 
 use crate::{Action, Exit, Milestone, State};
 
+const RETRY_ADVICE: &str = "\n/retry tries it again.";
+
 /// What a background run's requester is told beside the result.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -107,7 +109,10 @@ impl State {
         let secrets = &self.worker.secrets;
         let text = match &result.error {
             Some(error) => {
-                visible_reply(&format!("The turn failed: {}", sanitise(error, secrets)), secrets)
+                // A channel that asks on its route takes slash commands there too.
+                let advice = if self.permissions.asks_on_route { RETRY_ADVICE } else { "" };
+                let error = sanitise(error, secrets);
+                visible_reply(&format!("The turn failed: {error}{advice}"), secrets)
             }
             None => visible_reply(&result.output, secrets),
         };

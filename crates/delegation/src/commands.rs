@@ -10,6 +10,7 @@ use subagent_store::{RunKind, RunQuery, RunRecord};
 use crate::children::{Children, Owner};
 use crate::render::{printable, render_history, timestamp};
 use crate::threads::{self, Limit};
+use crate::turn_commands::{run_upkeep, start_command};
 
 /// Each command's usage, and what it does.
 pub const COMMANDS: &[(&str, &str)] = &[
@@ -22,6 +23,9 @@ pub const COMMANDS: &[(&str, &str)] = &[
     ("/subagents spawn <agentId> <task> [--model M] [--thinking L]", "start one"),
     ("/steer <message>", "redirect the turn that is in progress"),
     ("/stop", "stop this turn and every subagent"),
+    ("/retry", "go on with the last turn, if it failed or was stopped"),
+    ("/compact [focus]", "summarise the older messages now"),
+    ("/new", "start the conversation afresh"),
     ("/approvals [allow|deny <id>]", "list or answer the calls that wait for you"),
     ("/tools", "this session's tools"),
     ("/agents", "the live runs, and their threads"),
@@ -43,17 +47,18 @@ pub async fn run_command(
     line: &str,
     route: Option<&Route>,
 ) -> Option<Result<String, Error>> {
-    let (name, rest) = first_word(line.trim().strip_prefix('/')?);
-    // A path such as /etc/hosts is a message.
-    if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphabetic()) {
-        return None;
-    }
+    let (name, rest) = split_command(line)?;
     let command =
         Command { children: Children { runtime, of: conversation.requester() }, runtime, route };
-    let shown = match name.to_ascii_lowercase().as_str() {
+    let shown = match name.as_str() {
         "subagents" => command.subagents(rest).await,
         "steer" => command.steer_turn(rest).await,
         "stop" => command.stop().await,
+        "retry" => {
+            let started = start_command(runtime, conversation, line, route).await?;
+            started.map(|_| "Trying again.".to_owned())
+        }
+        "compact" | "new" => run_upkeep(runtime, conversation, line, route).await,
         "approvals" => command.approvals(rest).await,
         "tools" => command.tools().await,
         "agents" => command.agents().await,
@@ -70,6 +75,16 @@ pub async fn run_command(
     Some(shown.map(|text| printable(text.trim_end()).into_owned()))
 }
 
+/// A command's name in lower case, and its arguments.
+pub(crate) fn split_command(line: &str) -> Option<(String, &str)> {
+    let (name, rest) = first_word(line.trim().strip_prefix('/')?);
+    // A path such as /etc/hosts is a message.
+    if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphabetic()) {
+        return None;
+    }
+    Some((name.to_ascii_lowercase(), rest))
+}
+
 fn first_word(text: &str) -> (&str, &str) {
     text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, rest.trim()))
 }
@@ -79,7 +94,7 @@ fn last_word(text: &str) -> (&str, &str) {
     text.rsplit_once(char::is_whitespace).map_or(("", text), |(rest, word)| (rest.trim_end(), word))
 }
 
-fn usage(command: &str) -> Error {
+pub(crate) fn usage(command: &str) -> Error {
     let forms: Vec<_> = COMMANDS
         .iter()
         .map(|(usage, _)| *usage)
@@ -156,9 +171,13 @@ impl Command<'_> {
             format!("Task: {}", run.task),
             format!("Status: {}", result.status),
         ];
+        if let Some(awaited) = self.runtime.result(run.id()).await?.waiting_for {
+            lines.push(format!("Waiting for: {}", sanitise(&awaited, self.runtime.secrets())));
+        }
         if let Some(error) = &result.error {
             let error = sanitise(error, self.runtime.secrets());
             lines.push(format!("Error: {}", excerpt(&error, 400)));
+            lines.push(format!("To go on: /subagents send {} MESSAGE", result.run_id));
         }
         lines.push(format!("Model: {}", result.model));
         lines.push(format!("Run: {}", result.run_id));

@@ -8,6 +8,7 @@ mod render;
 mod target;
 mod threads;
 mod tools;
+mod turn_commands;
 mod typed;
 
 pub use commands::{COMMANDS, run_command};
@@ -19,4 +20,5 @@ pub use threads::receive;
 pub use tools::{
     for_requester, spawn_from_arguments, task_schema, tasks_from_arguments, tools, tools_with_acp,
 };
+pub use turn_commands::start_command;
 pub use typed::{TypedError, run_typed};

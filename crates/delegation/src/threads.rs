@@ -10,13 +10,13 @@ use subagent_protocol::{
 };
 
 use crate::children::Children;
-use crate::run_command;
+use crate::{run_command, start_command};
 
 const THREAD_NAME_CHARS: usize = 90;
 
 /// Takes what a person wrote on `route`, and returns the text to show at once if it was a slash command.
 ///
-/// Any other message goes to the session that is bound to that thread, or else to the conversation, which takes a `key`
+/// `/retry`, `/compact` and `/new` are turns, and reply as turns do. Any other message goes to the session that is bound to that thread, or else to the conversation, which takes a `key`
 /// only once. Replies, and requests for approval, come through the outbox.
 pub async fn receive(
     runtime: &Runtime,
@@ -28,17 +28,15 @@ pub async fn receive(
     let mut conversation = conversation.clone();
     conversation.asks_on_route = true;
     let (parent, _) = runtime.open(&conversation).await?;
+    if let Some(started) = start_command(runtime, &parent, text, Some(route)).await {
+        return started.map(|_| None);
+    }
     if let Some(shown) = run_command(runtime, &parent, text, Some(route)).await {
         return shown.map(Some);
     }
-    let bindings = Bindings(runtime.store());
-    let bound = if Threads::at(runtime, Some(route)).is_ok() {
-        bindings.of_thread(route).await?
-    } else {
-        None
-    };
+    let bound = binding_of(runtime, Some(route)).await?;
     if let Some(binding) = &bound {
-        bindings.bind(&binding.clone().touched()).await?;
+        Bindings(runtime.store()).bind(&binding.clone().touched()).await?;
     }
     let route = Some(route.clone());
     let key = key.map_or_else(|| uuid::Uuid::new_v4().to_string(), str::to_owned);
@@ -47,6 +45,15 @@ pub async fn receive(
         None => runtime.say_in(&parent, text, route, &key).await?,
     };
     Ok(None)
+}
+
+/// The binding of `route`, if it is a bound thread.
+pub(crate) async fn binding_of(
+    runtime: &Runtime,
+    route: Option<&Route>,
+) -> Result<Option<Binding>, Error> {
+    let Ok(threads) = Threads::at(runtime, route) else { return Ok(None) };
+    Ok(Bindings(runtime.store()).of_thread(threads.route).await?)
 }
 
 /// A route whose channel can bind threads.

@@ -96,6 +96,7 @@ impl From<PlanError> for ApiError {
             PlanError::Argument(error) => return error.into(),
             PlanError::Store(error) => return error.into(),
             PlanError::Forbidden(_) => return Self::new(StatusCode::FORBIDDEN, error),
+            PlanError::Retry(_) => return Self::new(StatusCode::CONFLICT, error),
             PlanError::UnknownProfile { .. } | PlanError::File(_) => "slug",
             PlanError::UnknownAgent { .. } => "agent",
             PlanError::Model(_) => "model",

@@ -3,6 +3,8 @@ use subagent_protocol::ArgumentError;
 use subagent_store::StoreError;
 use subagent_tool_policy::PolicyError;
 
+use crate::RetryError;
+
 /// Why a run cannot start, or a profile cannot be changed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -49,6 +51,9 @@ pub enum PlanError {
     /// The store failed.
     #[error(transparent)]
     Store(#[from] StoreError),
+    /// No run can go on from the one that was named.
+    #[error(transparent)]
+    Retry(#[from] RetryError),
 }
 
 impl From<serde_json::Error> for PlanError {

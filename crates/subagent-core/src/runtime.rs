@@ -1,6 +1,7 @@
 //! Starting runs, and waiting for them.
 
 mod host;
+mod retry;
 
 use std::sync::Arc;
 

@@ -1,6 +1,8 @@
 //! Conversations: an agent that remembers what was said, and delegates as it sees fit.
 
-use subagent_core::{Conversation, PlanError};
+use std::sync::Arc;
+
+use subagent_core::{Conversation, PlanError, Snapshot};
 use subagent_plan::BRIDGE_SET;
 use subagent_protocol::{BoxFuture, Route, RunId, SessionKey};
 use subagent_store::RunQuery;
@@ -57,7 +59,7 @@ impl ChatBuilder {
         let tools = Layer::new("conversation").allow(self.allowed).deny(self.denied);
         self.conversation.restrictions.push(tools);
         let (opened, warnings) = self.app.runtime().open(&self.conversation).await?;
-        Ok(Chat { app: self.app, key: opened.record.key, route: self.route, warnings })
+        Ok(Chat { app: self.app, opened: Arc::new(opened), route: self.route, warnings })
     }
 }
 
@@ -74,7 +76,7 @@ impl IntoFuture for ChatBuilder {
 #[derive(Clone, Debug)]
 pub struct Chat {
     app: Subagent,
-    key: SessionKey,
+    opened: Arc<Snapshot>,
     route: Option<Route>,
     warnings: Vec<String>,
 }
@@ -88,13 +90,34 @@ impl Chat {
     /// Says `text`, and returns the turn that answers it, whose events stream the reply.
     pub async fn send(&self, text: &str) -> Result<Run> {
         let events = self.app.events();
-        let turn = self.app.runtime().say(&self.key, text, self.route.clone()).await?;
+        let key = uuid::Uuid::new_v4().to_string();
+        let turn = self.app.runtime().say_in(&self.opened, text, self.route.clone(), &key).await?;
         Ok(Run::new(self.app.clone(), turn, events, read_text))
+    }
+
+    /// Sends the message of the last turn again, if that failed or was stopped. The steps that it made are kept.
+    pub async fn retry(&self) -> Result<Run> {
+        let events = self.app.events();
+        let turn = self.app.runtime().retry_in(&self.opened, self.route.clone()).await?;
+        Ok(Run::new(self.app.clone(), turn.run_id, events, read_text))
+    }
+
+    /// Has the older messages summarised, with special care for `focus` unless that is empty. Says what was done.
+    pub async fn compact(&self, focus: &str) -> Result<String> {
+        let turn = self.app.runtime().compact(self.key(), focus, None).await?;
+        self.app.run(turn).await?.answer().await
+    }
+
+    /// Starts the conversation afresh. The journal keeps what was said, and children go on.
+    pub async fn clear(&self) -> Result<()> {
+        let turn = self.app.runtime().clear(self.key(), None).await?;
+        self.app.run(turn).await?.answer().await?;
+        Ok(())
     }
 
     /// The key of the conversation's session.
     pub fn key(&self) -> &SessionKey {
-        &self.key
+        &self.opened.record.key
     }
 
     /// What was ignored when it was opened, such as an allowed name that matches no tool.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use subagent_batch::BatchError;
 use subagent_config::ConfigError;
 use subagent_core::{PlanError, ServiceError};
-use subagent_protocol::RunResult;
+use subagent_protocol::{Reason, RunResult};
 use subagent_store::StoreError;
 
 use crate::LookupError;
@@ -85,6 +85,9 @@ fn describe_failure(result: &RunResult) -> String {
     }
     if let Some(error) = &result.error {
         text += &format!(": {error}");
+    }
+    if result.reason != Some(Reason::Invalid) {
+        text += "; `retry` goes on from there";
     }
     text
 }

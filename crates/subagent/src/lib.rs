@@ -14,6 +14,7 @@ mod maintenance;
 mod model;
 pub mod prelude;
 mod profiles;
+mod retry;
 mod run;
 mod serve;
 
@@ -29,6 +30,7 @@ pub use maintenance::Pruning;
 pub use model::{AsyncModel, reply};
 pub use profiles::{ImportOutcome, ImportedFile, export_profiles};
 pub use run::Run;
+pub use subagent_core::{Changes, Fork};
 pub use subagent_core::{Event, EventKind, Extension, Service, Work};
 pub use subagent_protocol::{RunId, RunResult, Status, Task};
 pub use subagent_typed_tool::{CallError, tool, tool_with_context};

@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
-use subagent_core::{Event, EventKind, Events};
+use subagent_core::{Changes, Event, EventKind, Events};
 use subagent_protocol::{RunId, RunResult, Status};
 
 use crate::{Error, Result, Subagent};
@@ -73,6 +73,13 @@ impl<T> Run<T> {
     /// Kills the run and all below it, and returns its result.
     pub async fn kill(&self) -> Result<RunResult> {
         Ok(self.app.runtime().kill(&self.id).await?)
+    }
+
+    /// Starts a new run that goes on where this one failed or was stopped, and whose answer has the same type.
+    pub async fn retry(&self, changes: Changes) -> Result<Self> {
+        let events = self.app.events();
+        let accepted = self.app.runtime().retry(&self.id, &changes).await?;
+        Ok(Self::new(self.app.clone(), accepted.run_id, events, self.read))
     }
 
     /// The next event of this run or of one below it, or `None` once the run is over.

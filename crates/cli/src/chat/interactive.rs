@@ -187,13 +187,19 @@ async fn obey(chat: &Chat<'_>, mut orders: UnboundedReceiver<Order>, out: Unboun
 }
 
 async fn carry_out(chat: &Chat<'_>, order: Order) -> Result<Option<String>, Error> {
-    match order {
-        Order::Decide(id, allowed) => chat.runtime().decide(&id, allowed).await.map(|_| None),
-        Order::Line(line) => match chat.command(&line).await.transpose()? {
-            Some(help) if line.eq_ignore_ascii_case("/help") => Ok(Some(format!("{help}\n{KEYS}"))),
-            Some(text) => Ok(Some(text)),
-            None => chat.say(&line).await.map(|_| None),
-        },
+    let line = match order {
+        Order::Decide(id, allowed) => {
+            return chat.runtime().decide(&id, allowed).await.map(|_| None);
+        }
+        Order::Line(line) => line,
+    };
+    if let Some(started) = chat.start_command(&line).await {
+        return started.map(|_| None);
+    }
+    match chat.command(&line).await.transpose()? {
+        Some(help) if line.eq_ignore_ascii_case("/help") => Ok(Some(format!("{help}\n{KEYS}"))),
+        Some(text) => Ok(Some(text)),
+        None => chat.say(&line).await.map(|_| None),
     }
 }
 

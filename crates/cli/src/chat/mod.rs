@@ -4,6 +4,7 @@ mod channel;
 mod completion;
 mod editor;
 mod interactive;
+mod printer;
 mod recap;
 mod screen;
 mod script;
@@ -13,7 +14,7 @@ use std::io::{self, IsTerminal};
 
 use subagent::StoppedRun;
 use subagent_core::{Conversation, Error, Runtime, Snapshot, Work};
-use subagent_delegation::run_command;
+use subagent_delegation::{run_command, start_command};
 use subagent_protocol::{Route, RunId, SessionKey};
 use subagent_store::{RunQuery, RunRecord};
 use subagent_tool_policy::Layer;
@@ -24,6 +25,8 @@ use crate::exit::{Failure, Outcome};
 use crate::signals::Signals;
 use crate::task_flags::entries;
 use crate::terminal;
+
+const RETRY_ADVICE: &str = "/retry tries it again.";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -139,7 +142,13 @@ impl Chat<'_> {
     }
 
     async fn say(&self, text: &str) -> Result<RunId, Error> {
-        self.runtime().say(self.key(), text, Some(self.route.clone())).await
+        let key = uuid::Uuid::new_v4().to_string();
+        self.runtime().say_in(&self.opened, text, Some(self.route.clone()), &key).await
+    }
+
+    /// Starts the turn that `line` asks for, if it is a slash command that is a turn.
+    async fn start_command(&self, line: &str) -> Option<Result<RunId, Error>> {
+        start_command(self.runtime(), &self.opened, line, Some(&self.route)).await
     }
 
     /// Kills the whole tree, and says how many runs that was.

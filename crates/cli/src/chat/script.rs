@@ -1,28 +1,24 @@
 //! A chat without a terminal: `-m`, or lines from a pipe.
 
-use std::collections::HashSet;
 use std::io::{self, BufRead};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use parking_lot::Mutex;
 use serde_json::json;
 use subagent_core::{Error, Events};
 use subagent_protocol::{RunId, Status};
 use subagent_store::RunQuery;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{mpsc, oneshot};
 
 use super::channel::Replies;
+use super::printer::{OwnTurn, Printer};
 use super::{Chat, is_exit};
 use crate::exit::{Exit, Failure, Outcome};
 use crate::input::read_line;
 use crate::signals::{Signal, Signals};
-use crate::terminal;
-
-/// Another chat on the same session may be the one that shows a reply.
-const LONGEST_WAIT_FOR_REPLY: Duration = Duration::from_secs(5);
+use crate::terminal::{self, Notices};
 
 type Lines = mpsc::Receiver<Result<String, Failure>>;
-/// The keys of the replies printed since the last message was sent.
-type Printed = watch::Sender<HashSet<String>>;
 
 pub(super) struct Script<'a> {
     pub(super) chat: &'a Chat<'a>,
@@ -38,25 +34,39 @@ impl Script<'_> {
         replies: Replies,
         mut signals: Signals,
     ) -> Outcome {
-        let printed = Printed::default();
+        let printer = Printer::new(self.chat, self.json);
+        let notices = Mutex::default();
+        let (own_turns, to_print) = mpsc::unbounded_channel();
         let work = async {
-            tokio::select! {
-                outcome = self.converse(lines(messages), &printed) => outcome,
-                Err(failure) = self.print_replies(replies, &printed) => Err(failure),
-            }
+            let exit = tokio::select! {
+                exit = self.converse(lines(messages), &printer, own_turns) => exit?,
+                Err(failure) = printer.print_own(to_print) => return Err(failure),
+                Err(failure) = printer.print_delivered(replies) => return Err(failure),
+            };
+            let succeeded = self.turns_succeeded(&printer, &notices).await?;
+            Ok(if exit == Exit::Success { Exit::success_if(succeeded) } else { exit })
         };
-        let note = match terminal::with_live_tree(events, signals.race(work)).await {
+        let note = match terminal::with_live_tree(events, &notices, signals.race(work)).await {
             Ok(outcome) => return outcome,
             Err(Signal::Interrupt) => signals.race(self.chat.stop()).await.ok().transpose()?,
             Err(Signal::Terminate) => self.chat.parting_note().await?,
         };
-        note.inspect(|note| terminal::note(note));
+        if let Some(note) = note {
+            terminal::note(note);
+        }
         Ok(Exit::Interrupted)
     }
 
     /// A bad line is reported and the rest go on, so that work which was started is seen through.
-    async fn converse(&self, mut lines: Lines, printed: &Printed) -> Outcome {
-        let (mut turn, mut is_prepared, mut exit) = (None, false, Exit::Success);
+    async fn converse(
+        &self,
+        mut lines: Lines,
+        printer: &Printer<'_>,
+        own_turns: mpsc::UnboundedSender<OwnTurn>,
+    ) -> Outcome {
+        let mut last_reply: Option<oneshot::Receiver<()>> = None;
+        let mut is_prepared = false;
+        let mut exit = Exit::Success;
         while let Some(line) = lines.recv().await {
             let line = match line {
                 Ok(line) if is_exit(&line) => break,
@@ -66,73 +76,67 @@ impl Script<'_> {
                     continue;
                 }
             };
-            if let Some(turn) = turn.take_if(|_| !interrupts(&line)) {
-                self.finish(&turn, printed).await?;
+            // A line waits for the turn before it, but not for the children that it leaves in the background.
+            if !interrupts(&line)
+                && let Some(printed) = last_reply.take()
+            {
+                let _ = printed.await;
             }
-            match self.chat.command(&line).await {
-                Some(Ok(text)) => {
-                    let row = json!({"type": "command", "command": line, "text": text});
-                    terminal::print_either(self.json, &row, || &text)?;
-                }
-                Some(Err(error)) => exit = Failure::from(error).report(),
-                None => {
-                    if !std::mem::replace(&mut is_prepared, true) {
-                        self.chat.prepare_model().await;
+            let started = match self.chat.start_command(&line).await {
+                Some(started) => started,
+                None => match self.chat.command(&line).await {
+                    Some(Ok(text)) => {
+                        let row = json!({"type": "command", "command": line, "text": text});
+                        terminal::print_either(self.json, &row, || &text)?;
+                        continue;
                     }
-                    printed.send_modify(HashSet::clear);
-                    match self.chat.say(&line).await {
-                        Ok(run) => turn = Some(run),
-                        Err(error) => exit = Failure::from(error).report(),
-                    }
+                    Some(Err(error)) => Err(error),
+                    None => self.say(&line, &mut is_prepared).await,
+                },
+            };
+            match started {
+                Ok(turn) => {
+                    let (done, printed) = oneshot::channel();
+                    printer.adopt(&turn);
+                    let _ = own_turns.send((turn, done));
+                    last_reply = Some(printed);
                 }
+                Err(error) => exit = Failure::from(error).report(),
             }
+        }
+        if let Some(printed) = last_reply {
+            let _ = printed.await;
         }
         self.chat.runtime().settled().await?;
-        let succeeded = self.turns_succeeded().await?;
-        Ok(if exit == Exit::Success { Exit::success_if(succeeded) } else { exit })
+        Ok(exit)
     }
 
-    /// Waits for a turn and its reply, but not for the children that it leaves in the background.
-    async fn finish(&self, turn: &RunId, printed: &Printed) -> Result<(), Error> {
-        self.chat.runtime().wait(turn).await?;
-        let outbox = self.chat.runtime().store().outbox().await?;
-        if outbox.iter().any(|entry| entry.message.idempotency_key == turn.as_str()) {
-            let mut printed = printed.subscribe();
-            let shown = printed.wait_for(|keys| keys.contains(turn.as_str()));
-            let _ = tokio::time::timeout(LONGEST_WAIT_FOR_REPLY, shown).await;
+    async fn say(&self, line: &str, is_prepared: &mut bool) -> Result<RunId, Error> {
+        if !*is_prepared {
+            self.chat.prepare_model().await;
+            *is_prepared = true;
         }
-        Ok(())
-    }
-
-    async fn print_replies(&self, mut replies: Replies, printed: &Printed) -> Result<(), Failure> {
-        while let Some(reply) = replies.recv().await {
-            let (key, text) = (reply.message.idempotency_key.clone(), &reply.message.text);
-            // The reply that ends a turn has the turn's id as its key.
-            let turn = self.chat.runtime().record(&key.as_str().into()).await.ok();
-            let failed = turn.as_ref().is_some_and(|turn| turn.result.error.is_some());
-            if self.json {
-                let kind = if failed { "error" } else { "reply" };
-                let run = turn.as_ref().map(|turn| turn.id());
-                terminal::print_json(&json!({"type": kind, "run_id": run, "text": text}))?;
-            } else if failed {
-                terminal::note(text);
-            } else {
-                terminal::print_line(text)?;
-            }
-            printed.send_modify(|keys| keys.extend([key]));
-            reply.shown();
-        }
-        Ok(())
+        self.chat.say(line).await
     }
 
     /// Asks the store, since another process may have worked on a turn. Prints the turns' warnings.
-    async fn turns_succeeded(&self) -> Result<bool, Error> {
-        let elapsed = self.started.elapsed().as_millis().try_into().unwrap_or(i64::MAX);
-        let query = RunQuery::with(|query| {
-            (query.session, query.recent_ms) = (Some(self.chat.key().clone()), Some(elapsed));
-        });
-        let turns = self.chat.runtime().store().runs(query).await?;
-        turns.iter().rev().flat_map(|turn| &turn.result.warnings).for_each(terminal::warn);
+    async fn turns_succeeded(
+        &self,
+        printer: &Printer<'_>,
+        notices: &Mutex<Notices>,
+    ) -> Result<bool, Error> {
+        let mut query = RunQuery::default();
+        query.session = Some(self.chat.key().clone());
+        query.recent_ms = Some(self.started.elapsed().as_millis().try_into().unwrap_or(i64::MAX));
+        let mut turns = self.chat.runtime().store().runs(query).await?;
+        turns.retain(|turn| !printer.is_anothers(turn));
+        for turn in turns.iter().rev() {
+            for warning in &turn.result.warnings {
+                if !notices.lock().has_told(turn.id(), warning) {
+                    terminal::warn(warning);
+                }
+            }
+        }
         let failed = |status| matches!(status, Status::Error | Status::Timeout | Status::Unknown);
         Ok(!turns.iter().any(|turn| failed(turn.result.status)))
     }

@@ -8,10 +8,11 @@ use subagent_delegation::visible_so_far;
 use subagent_protocol::{Outgoing, RunResult, SessionKey, Status};
 use unicode_width::UnicodeWidthStr;
 
+use super::RETRY_ADVICE;
 use super::completion::candidates;
 use super::editor::Editor;
 use super::screen::{Footer, Text, Tone, wrap};
-use crate::terminal::{Tree, cell, escape_unprintable, step_line};
+use crate::terminal::{Notices, Tree, cell, escape_unprintable, step_line};
 
 const PROMPT: &str = "> ";
 const TITLE_WIDTH: usize = 60;
@@ -22,6 +23,7 @@ pub(super) struct View<'a> {
     root: &'a SessionKey,
     secrets: &'a Secrets,
     tree: Tree,
+    notices: Notices,
     /// The names of the live runs, by session.
     titles: HashMap<SessionKey, String>,
     /// The parent's reply so far, raw.
@@ -40,6 +42,7 @@ impl<'a> View<'a> {
             root,
             secrets,
             tree: Tree::default(),
+            notices: Notices::default(),
             titles: HashMap::new(),
             draft: String::new(),
             aside: None,
@@ -61,6 +64,9 @@ impl<'a> View<'a> {
         if self.aside.take() != Some(said) {
             self.show(Tone::Plain, &message.text);
         }
+        if message.text.starts_with("The turn failed: ") {
+            self.show(Tone::Quiet, RETRY_ADVICE);
+        }
     }
 
     /// Whether the footer changes as time passes.
@@ -79,6 +85,14 @@ impl<'a> View<'a> {
         }
         self.name(&event.session_key, &event.title);
         self.tree.apply(event);
+        if let Some(notice) = self.notices.line(event) {
+            match self.titles.get(&event.session_key) {
+                Some(child) if event.session_key != *self.root => {
+                    self.show(Tone::Quiet, format!("{child}: {notice}"));
+                }
+                _ => self.show(Tone::Quiet, notice),
+            }
+        }
         if event.session_key == *self.root {
             self.follow_parent(event);
         }
@@ -129,7 +143,9 @@ impl<'a> View<'a> {
             self.show(Tone::Quiet, format_args!("{mark} {title}  {status}  {time}"));
         }
         for warning in &result.warnings {
-            self.show(Tone::Alert, format_args!("warning: {warning}"));
+            if !self.notices.has_told(&result.run_id, warning) {
+                self.show(Tone::Alert, format_args!("warning: {warning}"));
+            }
         }
     }
 

@@ -1,7 +1,8 @@
 //! Seeing one run through to its end, and printing what it came to.
 
+use parking_lot::Mutex;
 use subagent_core::{Events, Runtime};
-use subagent_protocol::{RunId, RunResult, Status, Worktree};
+use subagent_protocol::{Reason, RunId, RunResult, Status, Worktree};
 
 use crate::Globals;
 use crate::exit::{Exit, Outcome};
@@ -26,7 +27,8 @@ pub(super) async fn follow(
             ending => ending,
         }
     };
-    let Ok(result) = terminal::with_live_tree(events, ending).await else {
+    let notices = Mutex::default();
+    let Ok(result) = terminal::with_live_tree(events, &notices, ending).await else {
         let id = short(run.as_str());
         terminal::note(format_args!(
             "run {id} is left in the store; `subagent worker --drain` finishes it"
@@ -34,13 +36,18 @@ pub(super) async fn follow(
         return Ok(Exit::Interrupted);
     };
     let result = result?;
-    result.warnings.iter().for_each(terminal::warn);
+    for warning in &result.warnings {
+        if !notices.lock().has_told(run, warning) {
+            terminal::warn(warning);
+        }
+    }
     if let Some(worktree) = &result.worktree {
         terminal::note(format_args!("worktree: {}", worktree_text(worktree)));
     }
     let succeeded = result.status == Status::Success;
     if !succeeded {
         terminal::note(failure_text(&result));
+        terminal::note(format_args!("to go on: {}", retry_command(&result)));
     }
     let printed = match (globals.json, succeeded) {
         (true, _) => terminal::print_json(&result),
@@ -55,6 +62,13 @@ pub(super) async fn follow(
         _ if interrupted => Ok(Exit::Interrupted),
         _ => Ok(Exit::success_if(succeeded)),
     }
+}
+
+/// The command that goes on from a run that did not succeed.
+pub(super) fn retry_command(result: &RunResult) -> String {
+    let flag =
+        if result.reason == Some(Reason::MaxIterations) { " [--max-iterations N]" } else { "" };
+    format!("subagent runs retry {}{flag}", short(result.run_id.as_str()))
 }
 
 /// The status, with the reason if there is one.

@@ -2,6 +2,7 @@
 
 mod approval;
 mod logs;
+mod notices;
 mod progress;
 mod table;
 mod tree;
@@ -17,6 +18,7 @@ use subagent_delegation::printable;
 
 pub(crate) use self::approval::ask_on_terminal;
 pub(crate) use self::logs::{mask_in_logs, show_logs};
+pub(crate) use self::notices::{Notices, with_outages};
 pub(crate) use self::progress::{batch_bar, download_bar};
 pub(crate) use self::table::{cell, fields, table};
 pub(crate) use self::tree::{Tree, step_line, with_live_tree};

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use subagent_announce::format_duration;
 use subagent_core::{Event, EventKind, Events};
 use subagent_protocol::{SessionKey, Status, Step, StepStatus};
 
-use super::{cell, is_live, note, progress};
+use super::notices::is_outage;
+use super::{Notices, cell, is_live, note, progress};
 
 const STEPS_SHOWN: usize = 6;
 const TEXT_WIDTH: usize = 200;
@@ -27,6 +29,8 @@ struct Node {
     outlived_parent: bool,
     title: String,
     activity: String,
+    /// What it waits for when it parks, until its model answers.
+    outage: Option<String>,
     since: Instant,
     ended: Option<(Status, u64)>,
     steps: BTreeMap<usize, Step>,
@@ -35,6 +39,16 @@ struct Node {
 impl Tree {
     pub(crate) fn apply(&mut self, event: &Event) {
         let node = self.live_node(&event.session_key, &event.lineage, &event.title);
+        match &event.kind {
+            EventKind::Notice(notice) if is_outage(notice) => {
+                node.outage = Some(cell(notice, TEXT_WIDTH));
+            }
+            EventKind::Answered(Err(why)) if node.outage.is_none() => {
+                node.outage = Some(format!("Waiting for its model ({})", cell(why, TEXT_WIDTH)));
+            }
+            EventKind::Answered(Ok(_)) => node.outage = None,
+            _ => {}
+        }
         node.activity = match &event.kind {
             EventKind::Thinking(model) => format!("asking {}", cell(model, TEXT_WIDTH)),
             EventKind::Text(_) => "writing".to_owned(),
@@ -42,7 +56,9 @@ impl Tree {
             EventKind::Approval(request) => {
                 format!("needs approval for {}", cell(&request.tool, TEXT_WIDTH))
             }
-            EventKind::Waiting if !node.activity.starts_with("needs") => "waiting".to_owned(),
+            EventKind::Waiting if !node.activity.starts_with("needs") => {
+                node.outage.clone().unwrap_or_else(|| "waiting".to_owned())
+            }
             EventKind::Step { index, step } => {
                 node.steps.insert(*index, step.clone());
                 "working".to_owned()
@@ -75,6 +91,7 @@ impl Tree {
             outlived_parent: false,
             title: cell(title, TEXT_WIDTH),
             activity: "queued".to_owned(),
+            outage: None,
             since: Instant::now(),
             ended: None,
             steps: BTreeMap::new(),
@@ -143,19 +160,30 @@ pub(crate) fn step_line(step: &Step) -> String {
 }
 
 /// Shows `events` as a tree on a terminal while `work` goes on, and leaves its last state there.
-pub(crate) async fn with_live_tree<T>(mut events: Events, work: impl Future<Output = T>) -> T {
-    if !is_live() {
-        drop(events);
-        return work.await;
-    }
-    let (mut tree, bar) = (Tree::default(), progress::bar("{msg}", 0));
+///
+/// Notices are lines on stderr, with or without a terminal.
+pub(crate) async fn with_live_tree<T>(
+    mut events: Events,
+    notices: &Mutex<Notices>,
+    work: impl Future<Output = T>,
+) -> T {
+    let is_live = is_live();
+    let mut tree = Tree::default();
+    let bar = progress::bar("{msg}", 0);
     let mut redraw = tokio::time::interval(REDRAW);
     let mut work = std::pin::pin!(work);
     let outcome = loop {
         tokio::select! {
             biased;
-            _ = redraw.tick() => bar.set_message(fitted(&tree)),
-            Some(event) = events.next() => tree.apply(&event),
+            _ = redraw.tick(), if is_live => bar.set_message(fitted(&tree)),
+            Some(event) = events.next() => {
+                if let Some(line) = notices.lock().line(&event) {
+                    note(line);
+                }
+                if is_live {
+                    tree.apply(&event);
+                }
+            }
             outcome = &mut work => break outcome,
         }
     };

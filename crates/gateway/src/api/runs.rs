@@ -6,7 +6,7 @@ use axum::response::NoContent;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::json;
-use subagent_core::{Runtime, Spawn};
+use subagent_core::{Changes, Runtime, Spawn};
 use subagent_protocol::{RunId, RunResult, SessionKey, Status};
 use subagent_store::{RunKind, RunQuery, RunRecord};
 use subagent_typed_tool::NonBlank;
@@ -45,6 +45,8 @@ pub(super) fn operations() -> Vec<Operation> {
             .does("Kill a run and all below it, and get its outcome."),
         Post.at("/v1/runs/{id}/steer", "steerRun", steer)
             .does("Get a message into a live run's next model request."),
+        Post.at("/v1/runs/{id}/retry", "retryRun", retry)
+            .does("Start a new run that goes on where a session's latest run failed or was stopped."),
     ]
 }
 
@@ -290,6 +292,24 @@ pub(super) struct NewMessage {
 async fn steer(call: Call<NoQuery, NewMessage>) -> Result<NoContent> {
     call.app.runtime.steer(&call.id.as_str().into(), &call.body.message).await?;
     Ok(NoContent)
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct RetryQuery {
+    /// Another model.
+    model: Option<String>,
+    /// Another limit on rounds of tool calls.
+    #[schemars(range(min = 1))]
+    max_loop_iterations: Option<u32>,
+}
+
+async fn retry(call: Call<RetryQuery>) -> Result<WithHeader<Accepted<RunResult>>> {
+    let mut changes = Changes::default();
+    changes.model = call.query.model;
+    changes.max_iterations = call.query.max_loop_iterations;
+    let result = call.app.runtime.retry(&call.id.as_str().into(), &changes).await?;
+    let location = [(header::LOCATION, format!("/v1/runs/{}", result.run_id))];
+    Ok((location, WithStatus(result)))
 }
 
 #[cfg(test)]

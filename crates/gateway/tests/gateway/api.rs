@@ -154,3 +154,17 @@ async fn a_conversation_shows_only_what_a_person_should_see() {
         ["Think first"]
     );
 }
+
+#[tokio::test]
+async fn a_killed_run_is_retried_once_as_a_new_run_of_its_session() {
+    let server = Server::start().await;
+    let hanging = server.delegate("Hang").await;
+    let retry = format!("{hanging}/retry");
+    assert_eq!(server.post(&retry, json!({})).await.0, 409);
+    let killed = server.post(&format!("{hanging}/kill"), json!({})).await.1;
+    assert_eq!(server.post(&format!("{retry}?model=no/pe"), json!({})).await.0, 400);
+    let (status, retried) = server.post(&format!("{retry}?max_loop_iterations=3"), json!({})).await;
+    assert_eq!((status, &retried["session_key"]), (202, &killed["session_key"]));
+    assert_ne!(retried["run_id"], killed["run_id"]);
+    assert_eq!(server.post(&format!("{retry}?max_loop_iterations=4"), json!({})).await.0, 409);
+}

@@ -4,6 +4,7 @@
 mod asking;
 mod examples;
 mod lifetime;
+mod retrying;
 mod upkeep;
 
 use subagent::{Builder, Subagent};

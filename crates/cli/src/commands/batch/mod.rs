@@ -87,7 +87,8 @@ async fn work(globals: &Globals, app: &App, batch: Batch) -> Outcome {
     }
     let progress = report::progress(batch.task_count());
     let results = app.run_batch(batch)?.on_finished(progress);
-    let (exit, summary) = follow(results, globals.json, &mut signals).await;
+    let following = follow(results, globals.json, &mut signals);
+    let (exit, summary) = terminal::with_outages(app.events(), following).await;
     terminal::note(report::summary_text(&summary));
     if exit != Exit::Success {
         terminal::note(format_args!("to run the rest: subagent run --resume {id}"));

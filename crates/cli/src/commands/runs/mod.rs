@@ -2,6 +2,7 @@
 
 mod control;
 mod list;
+mod retry;
 mod show;
 
 use subagent_announce::{HistoryOptions, history};
@@ -43,6 +44,10 @@ pub(crate) enum Command {
     Steer(Message),
     /// Start a new run with an ended child's history and print its result, or steer a live one
     Send(Message),
+    /// Go on from where a run failed or was stopped, as a new run, and print its result
+    Retry(retry::RetryArgs),
+    /// Go on from an earlier step of a run in a new session, and print the result; files are not rewound
+    Fork(retry::ForkArgs),
 }
 
 #[derive(clap::Args)]
@@ -81,6 +86,8 @@ pub(crate) async fn execute(globals: &Globals, command: Command) -> Outcome {
         Command::Log { run, raw } => {
             App::with_store(globals, async |app| log(app, &run, raw, json).await).await
         }
+        Command::Retry(args) => retry::retry(globals, args).await,
+        Command::Fork(args) => retry::fork(globals, args).await,
         Command::Kill(run) => control::kill(globals, &run).await,
         Command::Steer(Message { run, message }) => {
             control::steer(globals, &run, &text_or_stdin(message)?).await

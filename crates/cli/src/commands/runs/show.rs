@@ -7,14 +7,16 @@ use serde::Serialize;
 use serde_json::Value;
 use subagent_announce::format_duration;
 
-use subagent_plan::Frozen;
-use subagent_protocol::{Budget, RunId, RunResult, Sampling, SessionKey, Thinking, Tier, Usage};
+use subagent_plan::{Frozen, run_to_retry};
+use subagent_protocol::{
+    Budget, RunId, RunResult, Sampling, SessionKey, Status, Thinking, Tier, Usage,
+};
 use subagent_session::{Entry, Setup};
 use subagent_store::RunKind;
 
 use super::Target;
 use crate::app::App;
-use crate::commands::foreground::{status_text, worktree_text};
+use crate::commands::foreground::{retry_command, status_text, worktree_text};
 use crate::exit::{Exit, Failure, Outcome};
 use crate::terminal::{self, fields, local_time, step_line};
 
@@ -40,6 +42,9 @@ struct Audit {
     terms: Option<Terms>,
     /// As sent. A value that repeats is listed once.
     sampling: Vec<Sampling>,
+    /// The command that goes on from it, if one does.
+    #[serde(skip)]
+    retry: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -64,10 +69,15 @@ struct Grant {
 pub(super) async fn show(app: &App, run: &Target, json: bool) -> Outcome {
     let runtime = app.runtime();
     let record = run.find(app).await?;
-    let (setup, sampling) =
-        as_it_ran(runtime.journal(&record.result.session_key).await?, record.id());
+    let journal = runtime.journal(&record.result.session_key).await?;
+    let status = record.result.status;
+    let can_retry = status.is_terminal()
+        && status != Status::Success
+        && run_to_retry(&journal).as_ref() == Some(record.id());
+    let (setup, sampling) = as_it_ran(journal, record.id());
     let own = record.accounts.iter().find(|account| account.run == *record.id());
     let audit = Audit {
+        retry: can_retry.then(|| retry_command(&record.result)),
         budget: own.map(|account| account.budget).filter(|budget| *budget != Budget::default()),
         result: runtime.result(record.id()).await?,
         kind: record.kind,
@@ -131,7 +141,9 @@ fn render(audit: &Audit) -> String {
         ("Title", result.title.clone()),
         ("Task", audit.task.clone()),
         ("Status", status_text(result)),
+        ("Waiting for", result.waiting_for.clone().unwrap_or_default()),
         ("Error", result.error.clone().unwrap_or_default()),
+        ("To go on", audit.retry.clone().unwrap_or_default()),
         ("Kind", format!("{:?}", audit.kind).to_lowercase()),
         ("Agent", audit.agent.clone()),
         ("Session", result.session_key.to_string()),
@@ -153,13 +165,23 @@ fn render(audit: &Audit) -> String {
         ("Usage", usage_text(&result.usage)),
         ("Tree usage", result.tree_usage.as_ref().map(usage_text).unwrap_or_default()),
         ("Worktree", result.worktree.as_ref().map(worktree_text).unwrap_or_default()),
-        ("Steps", result.steps.iter().map(step_line).collect::<Vec<_>>().join("\n")),
+        ("Steps", steps_text(result)),
         ("Warnings", result.warnings.join("\n")),
         ("Partial", result.partial.clone().unwrap_or_default()),
         ("Output", result.output.clone()),
         ("Structured", result.structured.as_ref().map(Value::to_string).unwrap_or_default()),
     ]);
     fields(rows)
+}
+
+/// The numbers are those that `runs fork --at` takes.
+fn steps_text(result: &RunResult) -> String {
+    let width = result.steps.len().to_string().len();
+    let mut lines = Vec::new();
+    for (number, step) in (1..).zip(&result.steps) {
+        lines.push(format!("{number:>width$} {}", step_line(step)));
+    }
+    lines.join("\n")
 }
 
 fn term_rows(terms: &Terms) -> [(&'static str, String); 7] {

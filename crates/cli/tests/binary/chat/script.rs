@@ -1,8 +1,8 @@
 use serde_json::json;
-use subagent_testkit::Gate;
+use subagent_testkit::{Gate, Reply};
 
 use super::world;
-use crate::support::wait_until;
+use crate::support::{World, wait_until};
 
 #[test]
 fn piped_lines_print_each_visible_reply_once_and_wait_for_the_tree() {
@@ -91,4 +91,65 @@ fn a_reply_whose_terminal_has_gone_is_shown_once_at_the_next_start() {
 fn stop_does_not_wait_for_the_turn() {
     let output = world(&Gate::new()).run_with_input(&["chat"], "run hang\n/stop\n").exits(0).stdout;
     assert!(output.starts_with("Stopped "), "{output}");
+}
+
+#[test]
+fn twenty_scripts_on_one_session_each_print_the_reply_to_their_own_message() {
+    let gate = Gate::new();
+    let held = gate.clone();
+    let world = World::new(move |request| match request.last_text().as_str() {
+        "7" => Reply::status(400, "no sevens").when(&held),
+        number => Reply::text(format!("got {number}")).when(&held),
+    });
+    world.run(&["chat", "-m", "/help"]).exits(0);
+    let scripts: Vec<_> = (0..20).map(|n| world.spawn(&["chat", "-m", &n.to_string()])).collect();
+    wait_until(|| gate.arrivals() == 1);
+    gate.open();
+    for (n, script) in scripts.into_iter().enumerate() {
+        if n == 7 {
+            assert_eq!(script.finish().exits(1).says("no sevens").stdout, "");
+        } else {
+            assert_eq!(script.finish().exits(0).stdout, format!("got {n}\n"));
+        }
+    }
+}
+
+#[test]
+fn retry_compact_and_new_are_turns_whose_replies_are_printed() {
+    let replies = [Reply::status(400, "not now"), Reply::text("Now."), Reply::text("In short.")];
+    let replies = parking_lot::Mutex::new(replies.into_iter());
+    let world = World::new(move |_| replies.lock().next().unwrap_or_else(|| Reply::text("Hello.")));
+    world.run(&["chat", "-m", "first"]).exits(1).says("/retry");
+    assert_eq!(world.run(&["chat", "-m", "/retry"]).exits(0).stdout, "Now.\n");
+    assert_eq!(world.server.requests()[1].last_text(), "first");
+    world.run(&["chat", "-m", "/retry"]).exits(2).says("nothing to retry");
+    world.run(&["chat", "-m", "/compact the dates"]).exits(0).prints("summarised");
+    assert!(world.server.requests()[2].mentions("the dates"));
+    let afresh = world.run(&["chat", "-m", "/new", "-m", "second"]).exits(0).stdout;
+    assert_eq!(afresh, "The conversation starts afresh.\nHello.\n");
+    assert!(!world.server.requests()[3].mentions("In short."));
+}
+
+#[test]
+fn a_compaction_is_mentioned_once() {
+    let world = World::new(|_| Reply::text("Noted."));
+    world.configure(|config| {
+        config["models"]["providers"]["mock"]["models"][0]["contextWindow"] = json!(16_000);
+    });
+    let input = format!("{}\n", "word ".repeat(2000)).repeat(6);
+    let stderr = world.run_with_input(&["chat"], &input).exits(0).stderr;
+    assert!(stderr.contains("summarised to make room") && !stderr.contains("warning"), "{stderr}");
+}
+
+#[test]
+fn the_fork_of_a_turn_is_a_conversation_of_its_own() {
+    let world = world(&Gate::new());
+    let turn = world.json(&["chat", "-m", "say first"]);
+    world.run(&["chat", "-m", "say second"]).exits(0);
+    let fork = ["runs", "fork", turn["run_id"].as_str().unwrap(), "--at", "0", "--session", "b"];
+    world.run(&fork).exits(0).says("chat --session b");
+    world.run(&fork).exits(2).says("exists already");
+    world.run(&["chat", "--session", "b", "-m", "say third"]).exits(0).prints("Said: third");
+    let request = world.server.requests().pop().unwrap();
+    assert!(request.mentions("say first") && !request.mentions("say second"));
 }

@@ -61,3 +61,42 @@ fn send_continues_an_ended_child_and_leaves_the_rest_of_its_scope_alone() {
     assert_eq!((requests.len(), requests[2].turn()), (3, 1));
     assert!(requests[2].mentions("once more"));
 }
+
+#[test]
+fn a_failure_names_the_retry_that_goes_on_and_any_step_can_be_forked() {
+    let world = World::new(|request| match request.tool_results().len() {
+        0 => Reply::call("glob", json!({"pattern": "*"})),
+        _ if request.mentions("turn left") => Reply::text("left"),
+        _ if request.mentions("now goes on") => Reply::text("done"),
+        _ => Reply::status(401, "no credit"),
+    });
+    let failed = world.run(&["run", "g"]).exits(1);
+    let (_, command) = failed.stderr.split_once("to go on: subagent ").unwrap();
+    let command: Vec<_> = command.split_whitespace().collect();
+    let first = command[2];
+    world.run(&["runs", "show", first]).prints("runs retry").prints("1 ✓ glob");
+    world.run(&["runs", "retry", first, "--model", "no/pe"]).exits(2);
+    assert_eq!(world.run(&command).exits(0).stdout, "done\n");
+    assert_eq!(world.server.request_count(), 3);
+    world.run(&command).exits(2).says("fork");
+    world
+        .run(&["runs", "fork", first, "--at", "1", "turn left"])
+        .prints("left")
+        .says("not rewound");
+    world.run(&["runs", "fork", first, "--at", "2"]).exits(2).says("at most 1");
+}
+
+#[test]
+fn a_run_and_a_batch_say_what_they_wait_for() {
+    for arguments in [&["run", "g"][..], &["run", "--tasks", "tasks.jsonl"]] {
+        let world = World::new(|_| Reply::status(429, "slow down").header("retry-after", "600"));
+        world.write("tasks.jsonl", "{\"goal\":\"g\"}");
+        let process = world.spawn(arguments);
+        wait_until(|| world.runs().first().is_some_and(|run| run["status"] == "waiting"));
+        world
+            .run(&["runs", "show", id(&world.runs()[0])])
+            .prints("Waiting for")
+            .prints("slow down");
+        process.signal("INT").exits(130).says("Waiting for the model mock/m");
+    }
+}

@@ -1,0 +1,72 @@
+//! The lines that the runtime has for a person: that a run waits for its provider, or was compacted.
+
+use std::collections::HashSet;
+
+use subagent_core::{Event, EventKind, Events};
+use subagent_protocol::RunId;
+
+use super::note;
+
+/// How the notice of an outage starts.
+const OUTAGE: &str = "Waiting for ";
+/// The warning that a result has for every compaction with a summary. Any other is warned of in its notice's words.
+const SUMMARISED: &str = "older messages were summarised to fit the context window";
+
+/// Decides which notices and warnings are news. It does no I/O.
+#[derive(Default)]
+pub(crate) struct Notices {
+    /// The last outage that was shown, until a model answers. Every run that it stops has the same notice.
+    outage: Option<String>,
+    /// The warnings that a notice has already given.
+    told: HashSet<(RunId, String)>,
+}
+
+impl Notices {
+    /// The line to show for `event`, if there is one.
+    pub(crate) fn line<'a>(&mut self, event: &'a Event) -> Option<&'a str> {
+        match &event.kind {
+            EventKind::Notice(notice) if is_outage(notice) => {
+                let shown = self.outage.replace(notice.clone());
+                if shown.as_ref() == Some(notice) { None } else { Some(notice) }
+            }
+            EventKind::Notice(notice) => {
+                self.told.insert((event.run_id.clone(), notice.clone()));
+                self.told.insert((event.run_id.clone(), SUMMARISED.to_owned()));
+                Some(notice)
+            }
+            EventKind::Answered(Ok(_)) => {
+                self.outage = None;
+                None
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether a notice has already said what `run` warns of.
+    pub(crate) fn has_told(&self, run: &RunId, warning: &str) -> bool {
+        self.told.contains(&(run.clone(), warning.to_owned()))
+    }
+}
+
+pub(super) fn is_outage(notice: &str) -> bool {
+    notice.starts_with(OUTAGE)
+}
+
+/// Says on stderr what the runs wait for while `work` goes on.
+pub(crate) async fn with_outages<T>(mut events: Events, work: impl Future<Output = T>) -> T {
+    let mut notices = Notices::default();
+    let mut work = std::pin::pin!(work);
+    loop {
+        tokio::select! {
+            outcome = &mut work => return outcome,
+            Some(event) = events.next() => {
+                if matches!(&event.kind, EventKind::Notice(notice) if !is_outage(notice)) {
+                    continue;
+                }
+                if let Some(line) = notices.line(&event) {
+                    note(line);
+                }
+            }
+        }
+    }
+}
