@@ -21,17 +21,33 @@ impl Provider {
 
     /// Waits for a request, and sends `text`. The reply stays open for as long as the stream is kept.
     pub(crate) fn begin_reply(&self, text: &str) -> TcpStream {
-        let mut accepted = None;
-        wait_until(|| {
-            accepted = self.0.accept().ok();
-            accepted.is_some()
-        });
-        let (mut stream, _) = accepted.unwrap();
-        stream.set_nonblocking(false).unwrap();
-        stream.read_exact(&mut [0]).unwrap();
+        let mut stream = self.next_completion();
         let delta = json!({"choices": [{"index": 0, "delta": {"content": text}}]});
         let head = "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream";
         write!(stream, "{head}\r\n\r\ndata: {delta}\n\n").unwrap();
         stream
+    }
+
+    /// The connection of the next request for a completion. Questions about the model get a 404.
+    fn next_completion(&self) -> TcpStream {
+        loop {
+            let mut accepted = None;
+            wait_until(|| {
+                accepted = self.0.accept().ok();
+                accepted.is_some()
+            });
+            let (mut stream, _) = accepted.unwrap();
+            stream.set_nonblocking(false).unwrap();
+            let mut head = [0; 4096];
+            let length = stream.read(&mut head).unwrap();
+            if head[..length].starts_with(b"POST") {
+                return stream;
+            }
+            write!(
+                stream,
+                "HTTP/1.1 404 Not Found\r\nconnection: close\r\ncontent-length: 0\r\n\r\n"
+            )
+            .unwrap();
+        }
     }
 }
