@@ -17,6 +17,10 @@ pub(crate) struct Request {
     pub(crate) children_are_listed: bool,
     pub(crate) attempt: Attempt,
     pub(crate) attempts: Attempts,
+    /// When an attempt first failed, or was held back because another run's had.
+    pub(crate) failing_since: Option<i64>,
+    /// How often the run has paused, for its own failures or for those of others.
+    pub(crate) pauses: u32,
     /// How long this run waits before its next attempt.
     pub(crate) pause: Duration,
     /// The sizes, in tokens, of the forms of this request that the server refused as too large.
@@ -150,6 +154,10 @@ impl State {
     /// Says that a pause is over.
     pub fn slept(&mut self) {
         self.request.pause = Duration::ZERO;
+        self.request.pauses += 1;
+        self.request.failing_since.get_or_insert(self.facts.now);
+        // Others may have found meanwhile that the model is down.
+        self.request.attempt.outage_is_checked = self.request.attempt.is_probe;
         // A steer that came meanwhile belongs in the very next request.
         self.must_commit = true;
     }

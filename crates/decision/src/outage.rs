@@ -12,8 +12,10 @@ const FIRST_DELAY_MS: i64 = 2_000;
 const LONGEST_DELAY_MS: i64 = 30_000;
 /// The runs that wait for a probe wake within this time, and not all at once.
 const SPREAD_MS: f64 = 1_000.0;
-/// A model that has answered anyone this lately is not down: what fails is one run's request.
+/// A model that has answered anyone this lately, while one run's request kept failing, is not down.
 const LATELY_MS: i64 = 10_000;
+/// How many pauses lie between a run's quick tries.
+const QUICK_PAUSES: u32 = 4;
 
 /// What one process has seen of one model. All its runs share this.
 #[derive(Debug, Default)]
@@ -56,10 +58,12 @@ impl ModelHealth {
         self.down = None;
     }
 
+    /// Whether the model works for others. An answer from before a run's failures began says nothing about them.
+    fn answers_others(&self, failing_since: i64, now: i64) -> bool {
+        self.answered_at.is_some_and(|at| at >= failing_since && now - at < LATELY_MS)
+    }
+
     fn failed(&mut self, run: &RunId, wait: &Wait, was_probe: bool, now: i64) {
-        if !was_probe && self.answered_at.is_some_and(|at| now - at < LATELY_MS) {
-            return;
-        }
         let down = self.down.get_or_insert_with(|| Down {
             witness: run.clone(),
             is_confirmed: false,
@@ -130,10 +134,7 @@ impl State {
         health: &mut ModelHealth,
         moment: Moment,
     ) {
-        let is_own = self.model_name() == self.session.model();
-        let is_known =
-            health.answered_at.is_some() || (is_own && self.session.model_has_answered());
-        let is_worth_it = error.kind == ModelErrorKind::RateLimited || is_known || was_probe;
+        let is_worth_it = was_probe || self.is_worth_waiting(error, health);
         let waits = self.session.outage().map_or(0, |outage| outage.waits);
         // A run that waited before a restart goes on waiting, though the new process has seen no answer.
         if (is_worth_it || waits > 0)
@@ -146,10 +147,35 @@ impl State {
                 reason: self.masked(error),
                 is_asked_for: asked > own,
             };
-            health.failed(&run.run, &wait, was_probe, moment.now);
+            if was_probe || !health.answers_others(self.failing_since(moment), moment.now) {
+                health.failed(&run.run, &wait, was_probe, moment.now);
+            }
             self.note_wait(wait);
         }
         self.try_next_model(reason, moment);
+    }
+
+    fn is_worth_waiting(&self, error: &ModelError, health: &ModelHealth) -> bool {
+        let is_own = self.model_name() == self.session.model();
+        error.kind == ModelErrorKind::RateLimited
+            || health.answered_at.is_some()
+            || (is_own && self.session.model_has_answered())
+    }
+
+    /// Whether the run has paused for longer than its quick tries take, and can park in place of them.
+    ///
+    /// Each `Retry-After` holds back every run, so among many a run would keep its slot for hours before its fifth try.
+    pub(crate) fn was_held_back(&self, error: &ModelError, health: &ModelHealth) -> bool {
+        self.request.pauses > QUICK_PAUSES
+            && !self.patience().is_zero()
+            && self.is_worth_waiting(error, health)
+    }
+
+    fn failing_since(&self, moment: Moment) -> i64 {
+        match self.session.outage() {
+            Some(outage) => outage.since,
+            None => self.request.failing_since.unwrap_or(moment.now),
+        }
     }
 
     fn note_wait(&mut self, wait: Wait) {

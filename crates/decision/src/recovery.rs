@@ -43,8 +43,10 @@ impl State {
             }
             return None;
         }
+        self.request.failing_since.get_or_insert(moment.now);
         // Whoever has waited already gets one try, and no quick ones.
-        if may_pass && (attempt.is_probe || self.session.outage().is_some()) {
+        let has_waited = self.session.outage().is_some() || self.was_held_back(error, health);
+        if may_pass && (attempt.is_probe || has_waited) {
             self.model_is_down(error, &reason, attempt.is_probe, health, moment);
             return None;
         }

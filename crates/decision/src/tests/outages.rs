@@ -112,18 +112,66 @@ fn each_wake_tries_every_model_once_from_the_first() {
     assert_eq!(play.fail_with(&limited), ["lab/big", "other/small"]);
 }
 
+fn runs(count: usize) -> Vec<Play> {
+    let run = |number| {
+        let mut worker = worker();
+        worker.agents.push(Agent::new("", "."));
+        let header = RunHeader::new(format!("run {number}").into(), "t");
+        Play::new(worker, setup(Role::Leaf, |_| {}), header)
+    };
+    (0..count).map(run).collect()
+}
+
+/// How many requests each of four runs sends, if their quick tries take from 1 s to 5 s.
+fn requests_after_an_answer_at(answered_at: i64) -> Vec<usize> {
+    let mut error = overloaded();
+    error.retry_after = Some(Duration::from_secs(1));
+    let mut health = ModelHealth::default();
+    health.answered(answered_at);
+    let mut requests = Vec::new();
+    for mut run in runs(4) {
+        run.moment.now = 1000;
+        run.health = health;
+        requests.push(run.fail_with(&error).len());
+        health = run.health;
+    }
+    requests
+}
+
+#[test]
+fn only_an_answer_since_the_failures_began_shows_that_the_model_is_up() {
+    assert_eq!(requests_after_an_answer_at(900), [5, 5, 0, 0]);
+    assert_eq!(requests_after_an_answer_at(3000), [5, 5, 5, 5]);
+}
+
+#[test]
+fn runs_that_the_refusals_of_others_hold_back_park_too() {
+    let mut runs = runs(3);
+    for run in &mut runs {
+        run.moment.provider_wait = Duration::from_secs(1);
+        for _ in 0..5 {
+            assert!(matches!(run.next(), Action::Sleep(_)));
+            run.state.slept();
+        }
+        run.moment.provider_wait = Duration::ZERO;
+    }
+    let limited = ModelError::new(ModelErrorKind::RateLimited, "429");
+    let mut health = ModelHealth::default();
+    let mut requests = Vec::new();
+    for mut run in runs {
+        run.health = health;
+        requests.push(run.fail_with(&limited).len());
+        assert!(run.state.session().outage().is_some());
+        health = run.health;
+    }
+    assert_eq!(requests, [1, 1, 0]);
+}
+
 #[test]
 fn once_two_runs_have_given_up_only_one_at_a_time_tries() {
     let mut health = ModelHealth::default();
     health.answered(-60_000);
-    let mut runs: Vec<_> = (0..100)
-        .map(|number| {
-            let mut worker = worker();
-            worker.agents.push(Agent::new("", "."));
-            let header = RunHeader::new(format!("run {number}").into(), "t");
-            Play::new(worker, setup(Role::Leaf, |_| {}), header)
-        })
-        .collect();
+    let mut runs = runs(100);
     let mut requests = Vec::new();
     let mut now = 0;
     for round in 0..4 {
