@@ -2,7 +2,7 @@
 
 use subagent_announce::sanitise;
 use subagent_prompt::{SUMMARY_SYSTEM, neutralise, summary_request};
-use subagent_protocol::{Message, ModelError, ModelErrorKind, ModelReply, Reason, Usage};
+use subagent_protocol::{Message, ModelError, ModelErrorKind, ModelReply, Reason, Stop, Usage};
 use subagent_session::{Ending, Entry, Excerpt, Fit, Room, cut_middle, estimate_tokens};
 
 use crate::window::reply_cap;
@@ -14,6 +14,7 @@ const DEFAULT_EXCERPT_TOKENS: u64 = 100_000;
 const INSTRUCTION_TOKENS: u64 = 250;
 const LONGEST_SUMMARY_TOKENS: u64 = 4000;
 const MAX_OVERFLOWS: u32 = 4;
+const CUT_OFF: &str = "\n[The summary was cut off here, so it may lack something.]";
 
 /// A request that takes the place of the session's own: it has this one message, and no tools.
 #[derive(Clone, Debug)]
@@ -51,10 +52,11 @@ impl State {
     /// The next request, if it is one for a summary.
     pub fn summary_request(&self) -> Option<SummaryRequest> {
         let excerpt = self.summary_excerpt()?;
-        // A word takes more than a token, and models overshoot.
-        let words = self.summary_tokens() / 2;
-        let text = summary_request(&excerpt.text, words, self.summary_focus().unwrap_or_default());
         let model = self.info(self.summariser())?;
+        let cap = model.max_output_tokens.map_or(u64::MAX, u64::from);
+        // A word takes more than a token, and models overshoot.
+        let words = self.summary_tokens().min(cap) / 2;
+        let text = summary_request(&excerpt.text, words, self.summary_focus().unwrap_or_default());
         let size = estimate_tokens(&text) + INSTRUCTION_TOKENS;
         let refused = self.request.overflows.last().and_then(|size| u32::try_from(*size).ok());
         let window = model.context_window.into_iter().chain(refused).min();
@@ -106,7 +108,10 @@ impl State {
             self.append(Entry::Charge(usage));
             self.go_without_summary("the model's summary was empty");
         } else {
-            let summary = cut_middle(&text, self.summary_tokens());
+            let mut summary = cut_middle(&text, self.summary_tokens()).into_owned();
+            if reply.stop == Stop::OutputCap {
+                summary += CUT_OFF;
+            }
             self.append(self.session.summary_entry(excerpt, &neutralise(&summary), usage));
         }
         usage

@@ -3,6 +3,7 @@
 mod cases;
 mod outages;
 mod properties;
+mod summaries;
 mod text;
 
 use std::sync::Arc;
