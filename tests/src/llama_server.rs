@@ -35,8 +35,19 @@ impl LlamaServer {
     ///
     /// When both are there and the server does not start.
     pub fn start() -> Option<Self> {
+        Self::start_with(&["--ctx-size", "16384", "--parallel", "2"])
+    }
+
+    /// The same with a window of this many tokens, and a model that always takes the likeliest token.
+    pub fn start_repeatable(window: u32) -> Option<Self> {
+        let size = window.to_string();
+        let greedy = ["--samplers", "top_k", "--top-k", "1", "--seed", "1"];
+        Self::start_with(&[&["--ctx-size", &size, "--parallel", "1"], &greedy[..]].concat())
+    }
+
+    fn start_with(flags: &[&str]) -> Option<Self> {
         let (program, model) = locate().inspect_err(|reason| skip(SUITE, reason)).ok()?;
-        match Self::launch(&program, &model) {
+        match Self::launch(&program, &model, flags) {
             Ok(server) => Some(server),
             Err(error) => panic!("{} did not start: {error}", program.display()),
         }
@@ -52,7 +63,7 @@ impl LlamaServer {
         format!("http://{}", self.address)
     }
 
-    fn launch(program: &Path, model: &Path) -> io::Result<Self> {
+    fn launch(program: &Path, model: &Path, flags: &[&str]) -> io::Result<Self> {
         let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
         let log = NamedTempFile::new()?;
         let process = Command::new(program)
@@ -61,7 +72,8 @@ impl LlamaServer {
             .args(["--alias", Self::MODEL])
             .args(["--host", &address.ip().to_string(), "--port", &address.port().to_string()])
             // Its threads spin while they wait for each other, which is slow beside other tests.
-            .args(["--threads", "1", "--ctx-size", "16384", "--parallel", "2"])
+            .args(["--threads", "1"])
+            .args(flags)
             // A build for any x86 converts half-precision numbers in software.
             .args(["--flash-attn", "off", "--cache-type-k", "f32", "--cache-type-v", "f32"])
             .envs([("MKL_NUM_THREADS", "1"), ("OMP_NUM_THREADS", "1")])

@@ -7,6 +7,7 @@ mod budgets;
 mod control;
 mod long_work;
 mod permissions;
+mod real_model;
 mod recovery;
 mod run_loop;
 mod simulation;
