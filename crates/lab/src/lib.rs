@@ -1,13 +1,17 @@
 #![doc = include_str!("../README.md")]
 
 pub mod chaos;
+mod gateway;
 mod process;
+mod relay;
 mod rig;
 
 use std::time::{Duration, Instant};
 
-pub use process::{Process, survivors};
-pub use rig::{Rig, binary_beside_this_one, tag, task};
+pub use gateway::Gateway;
+pub use process::{MS_PER_TICK, Process, survivors};
+pub use relay::Relay;
+pub use rig::{Rig, binary_beside_this_one, is_for_summary, tag, task, window_settings};
 
 /// Every failure here ends the experiment, so only its message matters.
 pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;

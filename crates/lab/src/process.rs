@@ -12,6 +12,8 @@ use crate::{Result, until, within};
 
 /// How long a watchdog gets to notice that its runtime has died.
 const CLEAN_UP: Duration = Duration::from_secs(10);
+/// Linux counts CPU time in hundredths of a second.
+pub const MS_PER_TICK: f64 = 10.0;
 
 /// A child process whose output goes to files. Dropping it is `kill -9`.
 pub struct Process {
@@ -103,6 +105,17 @@ impl Process {
         // Once it has been waited for, its id may be another's.
         self.check_alive()?;
         Ok(kill_process(Pid::from_child(&self.child), signal)?)
+    }
+
+    /// The user and system time that it has taken so far, to the nearest 10 ms.
+    pub fn cpu_ms(&self) -> Result<f64> {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.child.id()))?;
+        let after_name = stat.rsplit(')').next().unwrap_or_default();
+        let mut ticks = 0.0;
+        for field in after_name.split_whitespace().skip(11).take(2) {
+            ticks += field.parse::<f64>()?;
+        }
+        Ok(ticks * MS_PER_TICK)
     }
 
     /// Its resident memory in KiB.

@@ -129,6 +129,17 @@ pub fn tag<'a>(request: &'a Request, name: &str) -> &'a str {
     words.rev().find_map(|word| word.strip_prefix(name)?.strip_prefix('=')).unwrap_or_default()
 }
 
+/// Whether the runtime asks for a summary, and not for a session's next reply.
+pub fn is_for_summary(request: &Request) -> bool {
+    request.system.starts_with("You summarise")
+}
+
+/// The settings that give the mock model a window of this many tokens.
+pub fn window_settings(tokens: u64) -> Value {
+    let models = json!([{"id": "model", "contextWindow": tokens}]);
+    json!({"models": {"providers": {"mock": {"models": models}}}})
+}
+
 /// The `subagent` that Cargo builds next to this program.
 pub fn binary_beside_this_one() -> Result<PathBuf> {
     Ok(std::env::current_exe()?.with_file_name("subagent"))

@@ -23,6 +23,7 @@ pub(crate) enum Action {
     Answer,
     Error(ModelErrorKind, String),
     Hang,
+    HangUp,
     Status(u16, String),
     Silence,
     KeepAlives,
@@ -78,6 +79,11 @@ impl Reply {
     /// Nothing, ever: not even headers.
     pub fn hang() -> Self {
         Self::new(Action::Hang)
+    }
+
+    /// A connection that is closed before any answer.
+    pub fn hang_up() -> Self {
+        Self::new(Action::HangUp)
     }
 
     /// An HTTP reply with this status and body.

@@ -100,6 +100,7 @@ impl Model for ScriptedModel {
                 Action::Status(429, body) => (ModelErrorKind::RateLimited, body),
                 Action::Status(500.., body) => (ModelErrorKind::Transient, body),
                 Action::Status(_, body) => (ModelErrorKind::Permanent, body),
+                Action::HangUp => (ModelErrorKind::Transient, "the connection was closed".into()),
                 Action::Break => (ModelErrorKind::Transient, "the stream broke off".into()),
                 Action::Raw(..) => (ModelErrorKind::Permanent, "raw SSE needs a MockServer".into()),
             };

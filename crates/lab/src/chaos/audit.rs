@@ -7,6 +7,7 @@ use subagent_protocol::{Reason, RunId, SessionKey, Status};
 use subagent_session::{Entry, Source};
 use subagent_store::{RunKind, RunRecord};
 
+use super::provider::Readings;
 use super::{Fault, Report, tree};
 
 pub(super) struct Evidence {
@@ -16,6 +17,7 @@ pub(super) struct Evidence {
     pub(super) journals: HashMap<SessionKey, Vec<Entry>>,
     /// The lines that the commands appended.
     pub(super) effects: String,
+    pub(super) readings: Readings,
 }
 
 fn count<T: Eq + Hash>(items: impl IntoIterator<Item = T>) -> HashMap<T, usize> {
@@ -80,19 +82,7 @@ impl Evidence {
                 [format!("{name} ended as {}: {:?}", result.status, result.error)],
             );
         }
-        let reports_it = |entry: &&Entry| match entry {
-            Entry::Input { source: Source::Announce(id), text } => {
-                id == run.id() && text.contains(&result.output)
-            }
-            Entry::Result(answer) if run.kind == RunKind::Blocking => {
-                answer.content.contains(run.id().as_str())
-                    && answer.content.contains(&result.output)
-            }
-            _ => false,
-        };
-        let above =
-            self.requesters(run).filter_map(|above| self.journals.get(&above.result.session_key));
-        let heard = above.flatten().filter(reports_it).count();
+        let heard = self.judge_reading(run, report);
         // A wedged requester's open call is over. Its background children report to whoever is left above it.
         let levels = if run.kind == RunKind::Blocking { 1 } else { usize::MAX };
         let is_owed = self
@@ -106,6 +96,31 @@ impl Evidence {
         }
     }
 
+    /// Checks that a model has read each entry that reports `run`, and returns how many there are.
+    fn judge_reading(&self, run: &RunRecord, report: &mut Report) -> usize {
+        let mut heard = 0;
+        for above in self.requesters(run) {
+            let mut reader = None;
+            for entry in self.journals.get(&above.result.session_key).into_iter().flatten() {
+                if let Entry::Open(header) = entry {
+                    reader = Some(&header.run);
+                }
+                let Some(text) = report_of(run, entry) else { continue };
+                heard += 1;
+                let mut read = self.readings.get(&above.task).into_iter().flatten();
+                if read.any(|message| message.contains(text)) {
+                    report.add("results that a model read whole", 1);
+                } else if self.runs.iter().any(|run| Some(run.id()) == reader && is_wedged(run)) {
+                    report.add("results whose reader ended as wedged first", 1);
+                } else {
+                    let place = format!("no request of {} held {}", above.task, run.task);
+                    report.blame(Fault::Unread, [place]);
+                }
+            }
+        }
+        heard
+    }
+
     fn requesters<'a>(&'a self, run: &'a RunRecord) -> impl Iterator<Item = &'a RunRecord> {
         let above = |run: &RunRecord| {
             let parent = run.parent_run.as_ref()?;
@@ -113,6 +128,17 @@ impl Evidence {
         };
         std::iter::successors(above(run), move |run| above(run))
     }
+}
+
+/// The text of `entry`, if it gives a requester the whole result of `run`.
+fn report_of<'a>(run: &RunRecord, entry: &'a Entry) -> Option<&'a str> {
+    let text = match entry {
+        Entry::Input { source: Source::Announce(id), text } if id == run.id() => text,
+        Entry::Result(answer) if run.kind == RunKind::Blocking => &answer.content,
+        _ => return None,
+    };
+    let is_whole = text.contains(run.id().as_str()) && text.contains(&run.result.output);
+    is_whole.then_some(text)
 }
 
 fn judge_journal(
@@ -127,6 +153,13 @@ fn judge_journal(
             Entry::Open(_) => is_open = true,
             Entry::End(_) if !std::mem::take(&mut is_open) => {
                 report.blame(Fault::Doubled, [format!("a run of {key} ended twice")]);
+            }
+            Entry::Outage { .. } => report.add("waits for an outage to end", 1),
+            Entry::Compact(compaction) if compaction.usage.is_some() => {
+                report.add("compactions", 1);
+            }
+            Entry::Compact(compaction) => {
+                report.blame(Fault::Failed, [format!("in {key}: {}", compaction.notice)]);
             }
             Entry::Reply { message, .. } => {
                 calls.extend(message.tool_calls().map(|call| (&call.id, call)))
@@ -195,6 +228,7 @@ mod tests {
             runs: vec![run("turn", RunKind::Turn), child],
             journals: [("turn".into(), journal)].into(),
             effects: "a\nb\n".into(),
+            readings: [("turn".into(), [tree::answer(LEAF)].into())].into(),
         }
     }
 
@@ -214,6 +248,12 @@ mod tests {
         assert_eq!(faults(|_| {}), []);
         assert_eq!(faults(|evidence| evidence.journals.clear()), [Fault::Lost]);
         assert_eq!(faults(|evidence| evidence.accepted.push("gone".into())), [Fault::Lost]);
+        assert_eq!(faults(|evidence| evidence.readings.clear()), [Fault::Unread]);
+        let read_by = |goal: &str, text: &str| [(goal.into(), [text.into()].into())].into();
+        let answer = tree::answer(LEAF);
+        for wrong in [read_by("another", &answer), read_by("turn", &answer[1..])] {
+            assert_eq!(faults(|evidence| evidence.readings = wrong), [Fault::Unread]);
+        }
         assert_eq!(faults(|evidence| repeat_entry(evidence, 1)), [Fault::Doubled]);
         assert_eq!(faults(|evidence| repeat_entry(evidence, 2)), [Fault::Doubled]);
         assert_eq!(

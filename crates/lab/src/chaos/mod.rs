@@ -2,6 +2,7 @@
 
 mod audit;
 mod batch;
+mod provider;
 mod report;
 mod storm;
 mod tree;

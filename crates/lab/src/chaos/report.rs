@@ -8,6 +8,8 @@ const EXAMPLES_SHOWN: usize = 3;
 pub enum Fault {
     /// An accepted run, its outcome or its confirmed effect is missing.
     Lost,
+    /// A result is in its requester's journal, and no request that the requester's model answered held it whole.
+    Unread,
     /// A run started, ended or reported twice, or a call got two results.
     Doubled,
     /// A command ran twice, or a finished line of a batch went to the model again.
@@ -16,12 +18,13 @@ pub enum Fault {
     Stuck,
     /// A process outlived its runtime.
     Survived,
-    /// A run, a command or a model request failed, although the script has no failures.
+    /// A run or a command failed, a request was malformed, or messages were left out with no summary.
     Failed,
 }
 
-const FAULTS: [(Fault, &str); 6] = [
+const FAULTS: [(Fault, &str); 7] = [
     (Fault::Lost, "lost results"),
+    (Fault::Unread, "results that no model read"),
     (Fault::Doubled, "doubled results"),
     (Fault::Repeated, "repeated side effects"),
     (Fault::Stuck, "stuck runs"),

@@ -1,23 +1,62 @@
 //! The model's script. A node's name, such as `7.0.1`, is its tree and its path, and decides all that it does.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::time::Duration;
 
 use fastrand::Rng;
 use serde_json::json;
+use subagent_protocol::Message;
 use subagent_testkit::{Reply, Request};
-
-use crate::tag;
 
 pub(super) const DEPTH: usize = 3;
 pub(super) const EFFECTS: &str = "effects.log";
+const FILLER: &str = "All is well. ";
+/// The longest text beside a call, in fillers. Two such replies can be more than the window holds.
+const LONGEST_REMARK: usize = 1800;
+/// The longest answer of a child. No answer is so long that it may rightly be cut.
+const LONGEST_ANSWER: usize = 120;
 
 pub(super) fn goal(node: &str) -> String {
     format!("node={node}")
 }
 
 pub(super) fn answer(goal: &str) -> String {
-    format!("finished {goal}")
+    let filler = FILLER.repeat(random_for(goal).usize(..LONGEST_ANSWER));
+    format!("{filler}finished {goal}")
+}
+
+fn random_for(what: impl Hash) -> Rng {
+    Rng::with_seed(BuildHasherDefault::<DefaultHasher>::new().hash_one(what))
+}
+
+/// The node that sent `request`. The first that it names is its own, in its goal or else in its summary.
+pub(super) fn node_of(request: &Request) -> &str {
+    let after = request.first_user_text().split_once("node=").map_or("", |(_, after)| after);
+    after.split_whitespace().next().unwrap_or_default()
+}
+
+/// What a node says as it takes a step. Counting its replies would not do, since a summary replaces them.
+fn mark(node: &str, step: usize) -> String {
+    format!("[{node} took step {step}]")
+}
+
+fn next_step(node: &str, request: &Request) -> usize {
+    (0..).find(|step| !request.mentions(&mark(node, *step))).unwrap_or_default()
+}
+
+/// Whether `request` proves that the model has answered its run before. Each turn of a conversation is a new run.
+pub(super) fn run_was_answered(request: &Request) -> bool {
+    let node = node_of(request);
+    let is_child = node.contains('.');
+    matches!(request.messages.last(), Some(Message::Tool(_)))
+        || (is_child && next_step(node, request) > 0)
+}
+
+/// Keeps what the script needs, and nothing of any result.
+pub(super) fn summary(request: &Request) -> Reply {
+    let node = node_of(request);
+    let marks: String = (0..next_step(node, request)).map(|step| mark(node, step)).collect();
+    Reply::text(format!("{} {marks}", goal(node)))
 }
 
 /// The line that the command in these arguments appends to [`EFFECTS`].
@@ -28,27 +67,31 @@ pub(super) fn effect_of(arguments: &str) -> Option<&str> {
 /// A conversation spawns one child and waits for two leaves. Each child runs a command, delegates or runs another,
 /// and answers.
 pub(super) fn reply(seed: u64, request: &Request) -> Reply {
-    let (node, turn) = (tag(request, "node"), request.turn());
-    let mut random =
-        Rng::with_seed(BuildHasherDefault::<DefaultHasher>::new().hash_one((seed, node, turn)));
-    let child = |index: u8| goal(&format!("{node}.{index}"));
-    let spawn = |index| json!({"task": child(index)});
-    let append = format!("echo {node}/{turn} >> {EFFECTS}");
-    let reply = match (node.matches('.').count(), turn) {
+    let node = node_of(request);
+    let step = next_step(node, request);
+    let mut random = random_for((seed, node, step));
+    let remark = FILLER.repeat(random.usize(..LONGEST_REMARK));
+    let says = Reply::text(format!("{} {remark}", mark(node, step)));
+    let spawn = |index: u8| json!({"task": goal(&format!("{node}.{index}"))});
+    let append = format!("echo {node}/{step} >> {EFFECTS}");
+    let reply = match (node.matches('.').count(), step) {
+        // A long remark here would leave too little room for the whole results of this call.
         (0, 0) => {
             let tasks = leaves(&goal(node)).map(|leaf| json!({"goal": leaf, "slug": "general"}));
-            Reply::call("sessions_spawn", spawn(0))
+            Reply::text(mark(node, step))
+                .and_call("sessions_spawn", spawn(0))
                 .and_call("subagent_run", json!({"tasks": tasks}))
         }
-        (DEPTH, 1) => Reply::call("exec", json!({"command": format!("{append}; sleep 0.02")})),
+        (0, _) => Reply::text(format!("{remark}{remark}noted")),
+        (DEPTH, 1) => says.and_call("exec", json!({"command": format!("{append}; sleep 0.02")})),
         // It lives until its run ends, so many a kill leaves one behind to be cleaned up.
         (DEPTH, 0) if random.bool() => {
-            Reply::call("exec", json!({"command": "sleep 1800 & sleep 1800", "background": true}))
+            says.and_call("exec", json!({"command": "sleep 1800 & sleep 1800", "background": true}))
         }
-        (1.., 0) => Reply::call("exec", json!({"command": append})),
-        (1 | 2, 1) => {
+        (_, 0) => says.and_call("exec", json!({"command": append})),
+        (_, 1) => {
             let spawns =
-                Reply::call("sessions_spawn", spawn(0)).and_call("sessions_spawn", spawn(1));
+                says.and_call("sessions_spawn", spawn(0)).and_call("sessions_spawn", spawn(1));
             if random.bool() { spawns.and_call("sessions_yield", json!({})) } else { spawns }
         }
         _ => Reply::text(answer(&goal(node))),

@@ -136,6 +136,7 @@ async fn respond(
             return Ok(whole(status, &body.to_string(), reply));
         }
         Action::Hang => std::future::pending().await,
+        Action::HangUp => return Err(io::ErrorKind::ConnectionAborted.into()),
         Action::Silence => {
             writer.write_all(&bytes).await?;
             std::future::pending().await

@@ -18,7 +18,7 @@ fn assert_sound(report: &Report, must_happen: &[&str]) {
 #[tokio::test]
 async fn kills_lose_double_and_repeat_nothing_on_sqlite() {
     let report = chaos::trees(&plan(12, 1, None), |_| {}).await.unwrap();
-    assert_sound(&report, &["kills", "side effects"]);
+    assert_sound(&report, &["kills", "side effects", "compactions", "waits for an outage to end"]);
 }
 
 #[tokio::test]

@@ -5,6 +5,7 @@ mod chaos;
 mod failing_stores;
 mod formats;
 mod mcp_tools;
+mod slow_store;
 mod workers;
 
 use serde_json::{Value, json};

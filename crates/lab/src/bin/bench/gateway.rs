@@ -1,13 +1,11 @@
 //! The HTTP API under load, and over a large store.
 
-use std::net::{Ipv4Addr, TcpListener};
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
-use reqwest::{Client, RequestBuilder};
-use serde_json::{Value, json};
-use subagent_lab::{PATIENCE, Process, Result, Rig, until};
-use subagent_protocol::{RunResult, Status};
+use serde_json::json;
+use subagent_lab::{Gateway, Result};
+use subagent_protocol::Status;
 use subagent_store::RunQuery;
 
 use crate::figure::{Figure, Target, median, milliseconds_since};
@@ -18,79 +16,25 @@ const SLOTS: usize = 64;
 const MEMORY_SAMPLES: u32 = 6;
 const LIST_SAMPLES: usize = 11;
 
-pub(crate) struct Gateway {
-    process: Process,
-    client: Client,
-    url: String,
-    token: String,
-}
-
-impl Gateway {
-    pub(crate) fn settings(token: &str) -> Value {
-        json!({"gateway": {"auth": {"token": token}}, "agents": {"defaults": {"subagents": {"maxConcurrent": SLOTS}}}})
-    }
-
-    async fn start(rig: &Rig, token: String) -> Result<Self> {
-        Self::start_by(|flags| rig.start(flags), token).await
-    }
-
-    pub(crate) async fn start_by(
-        start: impl Fn(&[&str]) -> Result<Process>,
-        token: String,
-    ) -> Result<Self> {
-        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
-        let mut process = start(&["serve", "--port", &address.port().to_string()])?;
-        let (client, url) =
-            (Client::builder().no_proxy().timeout(PATIENCE).build()?, format!("http://{address}"));
-        until("the gateway", async || {
-            process.check_alive()?;
-            Ok(client.get(format!("{url}/healthz")).send().await.ok())
-        })
-        .await?;
-        Ok(Self { process, client, url, token })
-    }
-
-    async fn send(&self, request: RequestBuilder) -> Result<String> {
-        let response = request.bearer_auth(&self.token).send().await?;
-        let (status, body) = (response.status(), response.text().await?);
-        if status.is_success() { Ok(body) } else { Err(format!("{status}: {body}").into()) }
-    }
-
-    async fn get(&self, path: &str) -> Result<String> {
-        self.send(self.client.get(format!("{}{path}", self.url))).await
-    }
-
-    async fn submit(&self) -> Result<RunResult> {
-        let task = json!({"goal": "Read the notes.", "instructions": "Be brief.", "allowed_tools": ["read"]});
-        Ok(serde_json::from_str(&self.post_run(task.to_string()).await?)?)
-    }
-
-    pub(crate) async fn post_run(&self, body: String) -> Result<String> {
-        let request = self.client.post(format!("{}/v1/runs", self.url));
-        self.send(request.header("content-type", "application/json").body(body)).await
-    }
-
-    /// One client, which submits a run and awaits it until `end`.
-    async fn use_until(&self, end: Instant) -> Tally {
-        let mut tally = Tally::default();
-        while Instant::now() < end {
-            let run = async {
-                let accepted = self.submit().await?;
-                tally.accepted += 1;
-                let ended: RunResult = serde_json::from_str(
-                    &self.get(&format!("/v1/runs/{}?wait=60", accepted.run_id)).await?,
-                )?;
-                tally.answered += usize::from(
-                    ended.run_id == accepted.run_id && ended.output == Shape::USUAL.answer(),
-                );
-                Result::Ok(())
-            };
-            if let Err(error) = run.await {
-                tally.errors.push(error.to_string());
-            }
+/// One client, which submits a run and awaits it until `end`.
+async fn use_until(gateway: &Gateway, end: Instant) -> Tally {
+    let task =
+        json!({"goal": "Read the notes.", "instructions": "Be brief.", "allowed_tools": ["read"]});
+    let mut tally = Tally::default();
+    while Instant::now() < end {
+        let run = async {
+            let id = gateway.submit("/v1/runs", &task).await?;
+            tally.accepted += 1;
+            let ended = gateway.outcome(&id).await?;
+            tally.answered +=
+                usize::from(ended.run_id.as_str() == id && ended.output == Shape::USUAL.answer());
+            Result::Ok(())
+        };
+        if let Err(error) = run.await {
+            tally.errors.push(error.to_string());
         }
-        tally
     }
+    tally
 }
 
 #[derive(Default)]
@@ -101,12 +45,12 @@ struct Tally {
 }
 
 async fn prepare(bench: &Bench, ended_runs: Option<usize>) -> Result<(Gateway, Workload)> {
-    let token = format!("{:032x}", fastrand::u128(..));
-    let workload = Workload::new(bench, Gateway::settings(&token), |reply, _| reply)?;
+    let settings = json!({"agents": {"defaults": {"subagents": {"maxConcurrent": SLOTS}}}});
+    let workload = Workload::new(bench, Gateway::settings(settings), |reply, _| reply)?;
     if let Some(runs) = ended_runs {
         history::fill(&workload.rig, runs).await?;
     }
-    Ok((Gateway::start(&workload.rig, token).await?, workload))
+    Ok((Gateway::start(&workload.rig).await?, workload))
 }
 
 pub(crate) async fn load(bench: &Bench) -> Result<Vec<Figure>> {
@@ -121,8 +65,10 @@ pub(crate) async fn load(bench: &Bench) -> Result<Vec<Figure>> {
         }
         Result::Ok(samples)
     };
-    let (tallies, memory) =
-        tokio::join!(join_all((0..clients).map(|_| gateway.use_until(start + time))), watch_memory);
+    let (tallies, memory) = tokio::join!(
+        join_all((0..clients).map(|_| use_until(&gateway, start + time))),
+        watch_memory
+    );
     let (seconds, memory) = (start.elapsed().as_secs_f64(), memory?);
     let sum = |part: fn(&Tally) -> usize| tallies.iter().map(part).sum::<usize>();
     let (accepted, answered) = (sum(|tally| tally.accepted), sum(|tally| tally.answered));

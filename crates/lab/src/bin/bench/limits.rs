@@ -6,12 +6,11 @@ use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::time::Instant;
 
 use serde_json::{Value, json};
-use subagent_lab::{Result, Rig};
+use subagent_lab::{Gateway, Result, Rig};
 use subagent_testkit::{MockServer, Reply};
 
 use crate::Bench;
 use crate::figure::{Figure, Target, milliseconds_since};
-use crate::gateway::Gateway;
 
 const CAP_MIB: usize = 512;
 /// Twice the cap, so that reading a file whole cannot work.
@@ -126,9 +125,8 @@ async fn refuse(bench: &Bench, case: Case<'_>) -> Result<Figure> {
 
 async fn bodies(bench: &Bench) -> Result<Vec<Figure>> {
     let model = MockServer::from_fn(|_| Reply::text("Nothing was refused."));
-    let token = "the-token-of-a-benchmark-on-loopback";
-    let rig = rig(bench, &model, Gateway::settings(token))?;
-    let gateway = Gateway::start_by(|flags| rig.start_capped(CAP_MIB, flags), token.into()).await?;
+    let rig = rig(bench, &model, Gateway::settings(json!({})))?;
+    let gateway = Gateway::start_by(|flags| rig.start_capped(CAP_MIB, flags)).await?;
     let nested = ["[".repeat(DEPTH), "]".repeat(DEPTH)].concat();
     let mut figures = Vec::new();
     for (what, body, refusal) in [
@@ -136,7 +134,7 @@ async fn bodies(bench: &Bench) -> Result<Vec<Figure>> {
         ("nesting in a body", format!(r#"{{"goal": "go", "output_schema": {nested}}}"#), "128"),
     ] {
         let start = Instant::now();
-        let said = gateway.post_run(body).await.unwrap_or_else(|error| error.to_string());
+        let said = gateway.submit("/v1/runs", body).await.unwrap_or_else(|error| error.to_string());
         figures.push(Figure::new(what, milliseconds_since(start), "ms", SOON));
         if !said.contains(refusal) {
             return Err(format!("{what} was not refused with {refusal:?}: {said:.500}").into());

@@ -7,8 +7,11 @@ mod growth;
 mod history;
 mod limits;
 mod mcp;
+mod messages;
+mod outage;
 mod parked;
 mod runs;
+mod stream;
 mod threads;
 mod tools;
 mod workers;
@@ -78,6 +81,12 @@ enum Name {
     Threads,
     /// How soon input past each limit is refused
     Limits,
+    /// CPU of a message in a long conversation
+    Messages,
+    /// Bytes per child in the event stream of a large tree
+    Stream,
+    /// Requests from many runs that wait out an outage
+    Outage,
 }
 
 fn scale(text: &str) -> std::result::Result<f64, &'static str> {
@@ -112,6 +121,9 @@ impl Bench {
             Name::Lists => gateway::lists(self).await,
             Name::Threads => threads::idle(self).await,
             Name::Limits => limits::all(self).await,
+            Name::Messages => messages::cost(self).await,
+            Name::Stream => stream::size(self).await,
+            Name::Outage => outage::requests(self).await,
         }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::{Value, json};
-use subagent_lab::{Process, Result, Rig};
+use subagent_lab::{MS_PER_TICK, Process, Result, Rig};
 use subagent_testkit::{MockServer, Reply};
 
 use crate::Bench;
@@ -15,8 +15,6 @@ use crate::Bench;
 pub(crate) const PARALLEL: usize = 64;
 /// An answer streams as this, again and again.
 const PIECE: &str = "The notes say little";
-/// Linux counts CPU time in hundredths of a second.
-const MS_PER_TICK: f64 = 10.0;
 
 /// How long a run is.
 #[derive(Clone, Copy)]
