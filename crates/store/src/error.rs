@@ -15,7 +15,9 @@ pub enum StoreError {
     },
     /// There is no room to write.
     #[error(
-        "the disk that holds the store {place} is full; free some space, and work goes on where it stopped"
+        "the disk that holds the store {place} is full; free some space, and work goes on where it stopped \
+         (`subagent tasks maintenance --prune-older-than 30d --apply` removes old runs; if that fails too, \
+         first move 20 MB of other files off the disk)"
     )]
     Full {
         /// The file or server.

@@ -147,4 +147,25 @@ pub trait Store: Send + Sync {
     /// A run is kept until its requester has read its report. A child session and its journal are removed with its last
     /// run, unless the session has work, a run that is kept, or a live descendant. Top-level sessions are always kept.
     fn prune(&self, older_than: Duration, apply: bool) -> StoreFuture<'_, Pruned>;
+
+    /// Counts the top-level sessions in which nothing has happened for `older_than` or, with `apply`, removes them.
+    ///
+    /// Call [`Store::prune`] with the same age first: a session is removed only once its children's runs are gone.
+    /// [`Pruned::runs`] is 0, since that call counts the turns.
+    fn prune_conversations(&self, older_than: Duration, apply: bool) -> StoreFuture<'_, Pruned> {
+        let _ = (older_than, apply);
+        Box::pin(async { Err(StoreError::Invalid("this store cannot prune conversations".into())) })
+    }
+
+    /// Returns to the file system the space that the store no longer uses, if the store can.
+    ///
+    /// It fails with [`StoreError::Full`] if that takes more room than there is. The store still reuses the space.
+    fn shrink(&self) -> StoreFuture<'_, ()> {
+        Box::pin(async { Ok(()) })
+    }
+
+    /// Returns how many bytes are free on the store's disk, if the store can tell.
+    fn free_space(&self) -> StoreFuture<'_, Option<u64>> {
+        Box::pin(async { Ok(None) })
+    }
 }

@@ -12,6 +12,8 @@ use subagent_store::RunQuery;
 use crate::{Result, Subagent};
 
 const PAGE: u32 = 500;
+const MEGABYTE: u64 = 1_000_000;
+const LOW_SPACE: u64 = 200 * MEGABYTE;
 
 /// How one check came out.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -96,6 +98,7 @@ impl Subagent {
 
     async fn check_store(&self, fix: bool, findings: &mut Vec<Finding>) -> Result<()> {
         let runtime = self.runtime();
+        findings.extend(runtime.store().free_space().await?.and_then(check_space));
         for agent in runtime.planner().agents() {
             findings.extend(self.check_agent(&agent.id).await?);
         }
@@ -200,7 +203,31 @@ impl Subagent {
     }
 }
 
+fn check_space(free: u64) -> Option<Finding> {
+    let detail = match free {
+        ..MEGABYTE => "the store's disk is full, so runs wait for space".to_owned(),
+        MEGABYTE..LOW_SPACE => {
+            format!("the store's disk is nearly full: {} MB are free", free / MEGABYTE)
+        }
+        _ => return None,
+    };
+    let advice = "free some space, or run `tasks maintenance --prune-older-than 30d --apply`";
+    Some(advise("disk", detail, advice))
+}
+
 /// The start of a run's id, which [`Subagent::find_run`] accepts for the whole.
 fn short(run: &RunId) -> &str {
     run.as_str().get(..8).unwrap_or(run.as_str())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_or_nearly_full_disk_is_a_warning() {
+        assert!(check_space(4096).unwrap().detail.contains("is full"));
+        assert!(check_space(30 * MEGABYTE).unwrap().detail.contains("nearly full: 30 MB"));
+        assert_eq!(check_space(LOW_SPACE), None);
+    }
 }

@@ -10,7 +10,7 @@ use subagent_batch::Batch;
 use subagent_config::Wiring;
 use subagent_core::Work;
 use subagent_protocol::RunResult;
-use subagent_store::SessionRecord;
+use subagent_store::{SessionRecord, Store, StoreError};
 
 use crate::{Error, Result, Subagent};
 
@@ -26,6 +26,12 @@ pub struct Pruning {
     pub transcripts: usize,
     /// How many batches.
     pub batches: usize,
+    /// How many conversations, with all their messages. It is `None` unless they were asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conversations: Option<usize>,
+    /// Why the store's file is as large as before, if it is. The store reuses the space all the same.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
     /// Why pruning stopped early, if it did. What is counted here was removed all the same.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
@@ -61,24 +67,66 @@ impl Subagent {
 
     /// Removes the runs that ended more than `age` ago, with their journals and transcript files.
     ///
-    /// It also removes the batches that are as old and have no live run.
+    /// It also removes the batches that are as old and have no live run, and gives the space back to the disk.
     pub async fn prune(&self, age: Duration) -> Result<Pruning> {
-        self.prune_or_count(age, true).await
+        let pruning = self.prune_runs(age, true).await?;
+        Ok(self.shrink_after(pruning).await)
     }
 
     /// Counts what [`prune`](Self::prune) would remove, and changes nothing.
     pub async fn count_prunable(&self, age: Duration) -> Result<Pruning> {
-        self.prune_or_count(age, false).await
+        self.prune_runs(age, false).await
     }
 
-    async fn prune_or_count(&self, age: Duration, remove: bool) -> Result<Pruning> {
+    /// Like [`prune`](Self::prune), and also removes the conversations in which nothing has happened for `age`.
+    pub async fn prune_with_conversations(&self, age: Duration) -> Result<Pruning> {
+        let mut pruning = self.prune_runs(age, true).await?;
+        if pruning.error.is_none() {
+            match self.runtime().store().prune_conversations(age, true).await {
+                Ok(pruned) => {
+                    pruning.conversations = Some(pruned.sessions.len());
+                    pruning.error = pruned.interrupted.map(|error| error.to_string());
+                }
+                Err(error) => pruning.error = Some(error.to_string()),
+            }
+        }
+        Ok(self.shrink_after(pruning).await)
+    }
+
+    /// Counts what [`prune_with_conversations`](Self::prune_with_conversations) would remove, and changes nothing.
+    pub async fn count_prunable_with_conversations(&self, age: Duration) -> Result<Pruning> {
+        let mut pruning = self.prune_runs(age, false).await?;
+        let pruned = self.runtime().store().prune_conversations(age, false).await?;
+        pruning.conversations = Some(pruned.sessions.len());
+        Ok(pruning)
+    }
+
+    async fn shrink_after(&self, mut pruning: Pruning) -> Pruning {
+        let cause = match self.runtime().store().shrink().await {
+            Ok(()) => return pruning,
+            Err(StoreError::Full { .. }) => {
+                "that takes as much free space as the data that is kept; prune more, or free some"
+                    .to_owned()
+            }
+            Err(error) => error.to_string(),
+        };
+        pruning.warning =
+            Some(format!("the store will reuse the space, but its file could not shrink: {cause}"));
+        pruning
+    }
+
+    async fn prune_runs(&self, age: Duration, remove: bool) -> Result<Pruning> {
         let store = self.runtime().store();
         // A batch goes before its runs do, since a resume without them would repeat finished work.
-        let old_batches = Batch::prunable(store, age).await?;
-        let batches = old_batches.len();
+        let batches = Batch::prunable(store, age).await?.len();
         if remove {
-            for batch in old_batches {
-                batch.remove(store).await?;
+            match remove_batches(store, age).await {
+                Err(StoreError::Full { .. }) => {
+                    // Even if the file cannot shrink, this empties the log, which leaves room to write.
+                    let _ = store.shrink().await;
+                    remove_batches(store, age).await?;
+                }
+                outcome => outcome?,
             }
         }
         let pruned = store.prune(age, remove).await?;
@@ -95,6 +143,8 @@ impl Subagent {
             sessions: pruned.sessions.len(),
             transcripts: transcripts.len(),
             batches,
+            conversations: None,
+            warning: None,
             error: pruned.interrupted.map(|error| error.to_string()),
         })
     }
@@ -108,6 +158,13 @@ impl Subagent {
             _ => Ok(Vec::new()),
         }
     }
+}
+
+async fn remove_batches(store: &dyn Store, age: Duration) -> Result<(), StoreError> {
+    for batch in Batch::prunable(store, age).await? {
+        batch.remove(store).await?;
+    }
+    Ok(())
 }
 
 fn files_of(sessions: &[SessionRecord], folder: &Path) -> io::Result<Vec<PathBuf>> {

@@ -20,6 +20,9 @@ pub(crate) enum Command {
         /// Also remove runs, transcripts and batches older than this, such as 30d or 12h
         #[arg(long, value_name = "DURATION", value_parser = duration)]
         prune_older_than: Option<Duration>,
+        /// Also remove the conversations that have been silent for that long, with all their messages
+        #[arg(long, requires = "prune_older_than")]
+        prune_conversations: bool,
     },
 }
 
@@ -31,22 +34,28 @@ struct Report {
 }
 
 pub(crate) async fn execute(globals: &Globals, command: Command) -> Outcome {
-    let Command::Maintenance { apply, prune_older_than } = command;
+    let Command::Maintenance { apply, prune_older_than, prune_conversations } = command;
     let report = App::with_store(globals, async |app| {
+        // Pruning comes first, since retiring a run waits for space on a full disk.
+        let pruned = match (prune_older_than, apply, prune_conversations) {
+            (Some(age), true, true) => Some(app.prune_with_conversations(age).await?),
+            (Some(age), true, false) => Some(app.prune(age).await?),
+            (Some(age), false, true) => Some(app.count_prunable_with_conversations(age).await?),
+            (Some(age), false, false) => Some(app.count_prunable(age).await?),
+            (None, ..) => None,
+        };
         let stale = if apply {
             app.retire_stale_runs().await?
         } else {
             app.runtime().stale_runs().await?.into_iter().map(|run| run.result).collect()
         };
-        let pruned = match prune_older_than {
-            Some(age) if apply => Some(app.prune(age).await?),
-            Some(age) => Some(app.count_prunable(age).await?),
-            None => None,
-        };
         Ok(Report { applied: apply, stale, pruned })
     });
     let report = report.await?;
     terminal::print_either(globals.json, &report, || render(&report))?;
+    if let Some(warning) = report.pruned.as_ref().and_then(|pruned| pruned.warning.as_ref()) {
+        terminal::warn(warning);
+    }
     match report.pruned.and_then(|pruned| pruned.error) {
         Some(error) => Err(Failure::failed(error).at("pruning stopped early")),
         None => Ok(Exit::Success),
@@ -64,7 +73,10 @@ fn render(Report { applied, stale, pruned }: &Report) -> String {
     lines.extend(pruned.iter().map(|Pruning { runs, sessions, transcripts, batches, .. }| {
         format!("{prune} runs: {runs}, sessions: {sessions}, transcripts: {transcripts}, batches: {batches}")
     }));
-    let prunes = pruned.as_ref().is_some_and(|pruned| pruned.runs > 0 || pruned.batches > 0);
+    let conversations = pruned.as_ref().and_then(|pruned| pruned.conversations);
+    lines.extend(conversations.map(|count| format!("{prune} conversations: {count}")));
+    let prunes = conversations.is_some_and(|count| count > 0)
+        || pruned.as_ref().is_some_and(|pruned| pruned.runs > 0 || pruned.batches > 0);
     if !applied && (prunes || !stale.is_empty()) {
         lines.push("add --apply to make these changes".to_owned());
     }

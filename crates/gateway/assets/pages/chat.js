@@ -37,6 +37,8 @@ const notes = [];
 let draft;
 /** What the deltas have come to. It outlasts the draft, since the next may add to it. */
 let written = "";
+/** That a run waits for disk space. The store cannot record this, so only an event says it. */
+let lackOfSpace = "";
 
 /** A call's id can come again in a later turn. */
 const stripKey = (/** @type {string} */ turn, /** @type {string} */ call) => `${turn} ${call}`;
@@ -52,7 +54,14 @@ export function start(catalogue) {
   const discard = (/** @type {{run_id: string}} */ { run_id }) => {
     if (draft?.run === run_id) draft = undefined;
   };
-  follow(load, { session: prefix + name, on: { delta: write, retrying: discard } });
+  const notice = (/** @type {{text: string}} */ { text }) => {
+    if (text.startsWith("Waiting for space")) lackOfSpace = text;
+  };
+  const goOn = () => {
+    lackOfSpace = "";
+  };
+  const on = { delta: write, retrying: discard, notice, thinking: goOn, step: goOn, waiting: goOn, ended: goOn };
+  follow(load, { session: prefix + name, on });
   attempt(async () => {
     conversations = (await api("GET", "/v1/sessions")).turns;
   });
@@ -145,6 +154,7 @@ function thread({ messages, notices, live, next }) {
     draft?.text && h("div.assistant.prose.draft", { "aria-hidden": "true" }, prose(draft.text)),
     live.length > 0 && !draft?.text && h("p.working", null, t(approvals.length ? "Waiting for you" : "Working")),
     live.map(waitingLine),
+    lackOfSpace && h("p.notice", { role: "status" }, lackOfSpace),
     waiting.map((turn) => h("div.user.prose.queued", { key: turn.run_id }, queued.get(turn.run_id))),
     approvals.map(approvalCard),
   ];

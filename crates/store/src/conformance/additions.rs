@@ -1,5 +1,7 @@
 //! What a store may leave out, at the price of speed or precision.
 
+use std::time::Duration;
+
 use super::Checked;
 use super::fixture::{Fixture, child};
 use crate::*;
@@ -69,5 +71,26 @@ pub(super) async fn a_turn_is_stopped_with_only_its_own_descendants(store: &Fixt
     let stopped = store.stop(order).await?;
     assert_eq!(stopped, ["first".into(), "child of first".into(), "grandchild".into()]);
     assert_eq!(store.ids(|query| query.status = Some(protocol::Status::Killed)).await?, ["first"]);
+    Ok(())
+}
+
+pub(super) async fn only_an_idle_conversation_is_pruned(store: &Fixture) -> Checked {
+    for name in ["idle", "busy"] {
+        let mut conversation = child(name, &[]);
+        conversation.session.depth = 0;
+        store.create(conversation).await?;
+    }
+    store.add("child", &["busy"]).await?;
+    let [idle, busy, _] = store.take(["idle", "busy", "child"]).await?;
+    store.finish(&idle).await?;
+    store.finish(&busy).await?;
+    std::thread::sleep(Duration::from_millis(3));
+    assert_eq!(store.prune_conversations(Duration::from_secs(600), true).await?, Pruned::default());
+
+    let counted = store.prune_conversations(Duration::ZERO, false).await?;
+    assert_eq!(counted.sessions, [idle.session]);
+    assert_eq!(store.prune_conversations(Duration::ZERO, true).await?, counted);
+    assert_eq!(store.session(&"idle".into()).await?, None);
+    assert_eq!(store.ids(|_| {}).await?, ["child", "busy"]);
     Ok(())
 }

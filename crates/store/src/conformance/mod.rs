@@ -74,5 +74,6 @@ pub async fn run_additions(
     additions::a_journal_is_read_from_its_checkpoint(&Fixture(new_store().await)).await?;
     additions::a_session_that_waits_to_try_again_is_in_the_backlog(&Fixture(new_store().await))
         .await?;
+    additions::only_an_idle_conversation_is_pruned(&Fixture(new_store().await)).await?;
     additions::a_turn_is_stopped_with_only_its_own_descendants(&Fixture(new_store().await)).await
 }

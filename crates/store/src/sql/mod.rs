@@ -45,6 +45,19 @@ pub(crate) trait Backend: Send + Sync {
     ) -> StoreFuture<'_, T> {
         self.write(transaction)
     }
+
+    /// Finds room on a full disk for a transaction that deletes.
+    fn make_room(&self) -> StoreFuture<'_, ()> {
+        Box::pin(async { Ok(()) })
+    }
+
+    fn shrink_files(&self) -> StoreFuture<'_, ()> {
+        Box::pin(async { Ok(()) })
+    }
+
+    fn free_bytes(&self) -> Option<u64> {
+        None
+    }
 }
 
 impl<B: Backend> Store for B {
@@ -159,6 +172,18 @@ impl<B: Backend> Store for B {
     }
 
     fn prune(&self, older_than: Duration, apply: bool) -> StoreFuture<'_, Pruned> {
-        Box::pin(prune::prune(self, older_than, apply))
+        Box::pin(prune::in_pages(self, prune::runs, older_than, apply))
+    }
+
+    fn prune_conversations(&self, older_than: Duration, apply: bool) -> StoreFuture<'_, Pruned> {
+        Box::pin(prune::in_pages(self, prune::conversations, older_than, apply))
+    }
+
+    fn shrink(&self) -> StoreFuture<'_, ()> {
+        self.shrink_files()
+    }
+
+    fn free_space(&self) -> StoreFuture<'_, Option<u64>> {
+        Box::pin(async { Ok(self.free_bytes()) })
     }
 }

@@ -1,4 +1,4 @@
-//! Removing old runs, a page at a time.
+//! Removing old runs and conversations, a page at a time.
 
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
@@ -7,9 +7,9 @@ use subagent_protocol::SessionKey;
 
 use super::connection::{Result, Sql, params};
 use super::{Backend, blobs};
-use crate::{Pruned, SessionRecord};
+use crate::{Pruned, SessionRecord, StoreError};
 
-/// How many runs one transaction looks at.
+/// How many runs or sessions one transaction looks at, while the disk has room.
 const PAGE: i64 = 250;
 
 /// The old runs of a page whose reports have been read, and for each whether it is a child session's last.
@@ -25,33 +25,55 @@ const IDLE_SESSION: &str = "SELECT journal_length, archived, record FROM session
       AND NOT EXISTS (SELECT 1 FROM runs r WHERE r.session = ?1 AND (r.ended_at + 0 IS NULL OR r.ended_at + 0 >= ?2
           OR EXISTS (SELECT 1 FROM inbox i WHERE i.run = r.id AND i.session <> r.session)))";
 
-pub(super) async fn prune(
+const IDLE_CONVERSATION: &str = "SELECT journal_length, archived, record FROM sessions s
+    WHERE number = ?1 AND touched_at < ?2 AND owner IS NULL AND ready_at IS NULL AND wake_at IS NULL
+      AND NOT EXISTS (SELECT 1 FROM inbox i WHERE i.session = ?1)
+      AND NOT EXISTS (SELECT 1 FROM runs r WHERE r.root = s.key AND (r.ended_at IS NULL OR r.ended_at >= ?2))";
+
+/// The work of one transaction.
+#[derive(Clone, Copy)]
+pub(super) struct Page {
+    /// The number of the last row of the page before.
+    pub(super) after: i64,
+    pub(super) size: i64,
+    pub(super) cutoff: i64,
+    pub(super) apply: bool,
+}
+
+/// Prunes a page, if it has any rows, and returns the last one's number too.
+type PrunePage = fn(&mut dyn Sql, Page) -> Result<Option<(i64, Pruned)>>;
+
+pub(super) async fn in_pages(
     store: &impl Backend,
+    prune_page: PrunePage,
     older_than: Duration,
     apply: bool,
 ) -> Result<Pruned> {
     let age = older_than.as_millis().try_into().unwrap_or(i64::MAX);
     let cutoff = store.read(|sql: &mut dyn Sql| sql.now()).await?.saturating_sub(age);
     let mut total = Pruned::default();
-    let mut after = 0;
+    let mut page = Page { after: 0, size: PAGE, cutoff, apply };
     loop {
-        let step = move |sql: &mut dyn Sql| page(sql, after, cutoff, apply);
-        let answer = if apply { store.write(step) } else { store.read(step) };
-        match answer.await {
+        let answer = if apply {
+            remove(store, prune_page, &mut page).await
+        } else {
+            store.read(move |sql: &mut dyn Sql| prune_page(sql, page)).await
+        };
+        match answer {
             Ok(Some((last, pruned))) => {
-                after = last;
+                page.after = last;
                 total.runs += pruned.runs;
                 total.entries += pruned.entries;
                 total.sessions.extend(pruned.sessions);
             }
             Ok(None) => {
                 if apply {
-                    total.interrupted = blobs::remove_unused(store).await.err();
+                    total.interrupted = remove_unused_blobs(store).await.err();
                 }
                 return Ok(total);
             }
             // The caller must still learn which sessions are gone.
-            Err(error) if apply && total.runs > 0 => {
+            Err(error) if apply && total != Pruned::default() => {
                 return Ok(Pruned { interrupted: Some(error), ..total });
             }
             Err(error) => return Err(error),
@@ -59,15 +81,76 @@ pub(super) async fn prune(
     }
 }
 
-/// Prunes among the runs that follow `after`, if any do, and returns the last one's number too.
-pub(super) fn page(
-    sql: &mut dyn Sql,
-    after: i64,
-    cutoff: i64,
-    apply: bool,
+/// Writes a page. On a full disk it makes room, and then tries ever smaller pages.
+async fn remove(
+    store: &impl Backend,
+    prune_page: PrunePage,
+    page: &mut Page,
 ) -> Result<Option<(i64, Pruned)>> {
+    let mut has_made_room = false;
+    loop {
+        let attempt = *page;
+        let answer = store.write(move |sql: &mut dyn Sql| prune_page(sql, attempt)).await;
+        if !matches!(answer, Err(StoreError::Full { .. })) || (has_made_room && page.size == 1) {
+            return answer;
+        }
+        if has_made_room {
+            page.size /= 2;
+        }
+        store.make_room().await?;
+        has_made_room = true;
+    }
+}
+
+async fn remove_unused_blobs(store: &impl Backend) -> Result<()> {
+    match blobs::remove_unused(store).await {
+        Err(StoreError::Full { .. }) => {
+            store.make_room().await?;
+            blobs::remove_unused(store).await
+        }
+        outcome => outcome,
+    }
+}
+
+pub(super) fn conversations(sql: &mut dyn Sql, page: Page) -> Result<Option<(i64, Pruned)>> {
+    let numbers = "SELECT number FROM sessions WHERE number > ?1 AND is_child + 0 = 0 ORDER BY number LIMIT ?2";
+    let mut last = None;
+    let mut pruned = Pruned::default();
+    for mut row in sql.query(numbers, params![page.after, page.size])? {
+        let session = row.int()?;
+        last = Some(session);
+        if page.apply && !try_lock(sql, session)? {
+            continue;
+        }
+        let Some(mut idle) = sql.first(IDLE_CONVERSATION, params![session, page.cutoff])? else {
+            continue;
+        };
+        let entries = idle.count()?;
+        let record = SessionRecord { archived: idle.flag()?, ..idle.json()? };
+        if page.apply {
+            // A child's id follows from its place in the journal, so a new conversation of this name would find it.
+            let child = "SELECT number FROM runs WHERE root = ?1 AND session + 0 <> ?2 LIMIT 1";
+            if sql.first(child, params![&record.key, session])?.is_some() {
+                continue;
+            }
+            delete_session(sql, session)?;
+        }
+        pruned.entries += u64::from(entries);
+        pruned.sessions.push(record);
+    }
+    Ok(last.map(|last| (last, pruned)))
+}
+
+/// The lock comes before any check, so that the check sees what its last holder did.
+fn try_lock(sql: &mut dyn Sql, session: i64) -> Result<bool> {
+    let lock = "SELECT number FROM sessions WHERE number = ?1 /*lock or skip*/";
+    Ok(sql.first(lock, params![session])?.is_some())
+}
+
+pub(super) fn runs(sql: &mut dyn Sql, page: Page) -> Result<Option<(i64, Pruned)>> {
+    let Page { after, size, cutoff, apply } = page;
     let numbers = "SELECT number FROM runs WHERE number > ?1 ORDER BY number LIMIT ?2";
-    let Some(mut last) = sql.query(numbers, params![after, PAGE])?.pop() else { return Ok(None) };
+    let Some(mut last) = sql.query(numbers, params![after, size])?.pop() else { return Ok(None) };
     let last = last.int()?;
     let mut pruned = Pruned::default();
     let mut trees = LiveTrees::default();
@@ -76,9 +159,7 @@ pub(super) fn page(
         let session = row.int()?;
         let is_last_run_of_child = row.maybe_int()? == Some(1);
         if is_last_run_of_child {
-            // The lock comes first, so that the check sees what its last holder did.
-            let lock = "SELECT number FROM sessions WHERE number = ?1 /*lock or skip*/";
-            if apply && sql.first(lock, params![session])?.is_none() {
+            if apply && !try_lock(sql, session)? {
                 continue;
             }
             let Some(mut idle) = sql.first(IDLE_SESSION, params![session, cutoff])? else {

@@ -123,7 +123,15 @@ fn calls(round: usize) -> Vec<(&'static str, Call)> {
         ),
         ("claim and archive", claim_as("worker")),
         ("hand back", call(|sql| workers::hand_back(sql, "worker", &[]))),
-        ("prune", call(|sql| prune::page(sql, 1_099_990, 2_000_000, true))),
+        (
+            "prune",
+            call(|sql| {
+                prune::runs(
+                    sql,
+                    prune::Page { after: 1_099_990, size: 250, cutoff: 2_000_000, apply: true },
+                )
+            }),
+        ),
         ("newest", listing(|_| {})),
         ("id", listing(|query| query.id = Some("r1000005".into()))),
         ("id prefix", listing(|query| query.id_prefix = Some("r100001".into()))),

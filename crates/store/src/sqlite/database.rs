@@ -8,6 +8,7 @@ use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, params_from_iter};
 
 use super::presence::Presence;
+use super::space::Reserve;
 use crate::StoreError;
 use crate::sql::{Cell, MIGRATIONS, Param, Row, Sql};
 
@@ -21,6 +22,8 @@ pub(super) struct Database {
     pub(super) connection: Connection,
     place: String,
     presence: Option<Presence>,
+    /// Only the connection that writes has one.
+    pub(super) reserve: Option<Reserve>,
 }
 
 impl Database {
@@ -34,14 +37,35 @@ impl Database {
         if path.metadata().is_ok_and(|file| file.len() == 1) {
             return Err(StoreError::NotAStore { place });
         }
-        let mut database = Self::connect(path, place.clone())?;
+        let reserve = Reserve::beside(path).map_err(failed)?;
+        let recognise = || -> Result<(Self, usize)> {
+            let mut database = Self::connect(path, place.clone())?;
+            let format = database.format()?;
+            Ok((database, format))
+        };
         // Nothing is written in or beside a file before it is known to be ours.
-        database.format()?;
+        let (mut database, format) = match recognise() {
+            Err(StoreError::Full { .. }) => {
+                reserve.release_enough_to_open();
+                recognise()?
+            }
+            outcome => outcome?,
+        };
         let presence = Presence::beside(path).map_err(failed)?;
         let _set_up = presence.set_up_lock().map_err(failed)?;
+        if format == 0 {
+            database.script("PRAGMA auto_vacuum = INCREMENTAL")?;
+        }
         database.script("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 4000")?;
-        database.migrate()?;
+        match database.migrate() {
+            Err(StoreError::Full { .. }) => {
+                reserve.make_room(&mut database)?;
+                database.migrate()?;
+            }
+            outcome => outcome?,
+        }
         database.presence = Some(presence);
+        database.reserve = Some(reserve);
         Ok(database)
     }
 
@@ -59,13 +83,13 @@ impl Database {
         Self::connect(Path::new(path), self.place.clone())
     }
 
-    fn connect(path: &Path, place: String) -> Result<Self> {
+    pub(super) fn connect(path: &Path, place: String) -> Result<Self> {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection =
             Connection::open_with_flags(path, flags).map_err(|error| translate(&place, error))?;
         connection.busy_timeout(BUSY_TIMEOUT).map_err(|error| translate(&place, error))?;
         connection.set_prepared_statement_cache_capacity(128);
-        let database = Self { connection, place, presence: None };
+        let database = Self { connection, place, presence: None, reserve: None };
         // With the planner's stability guarantee, binding new values never prepares a statement again.
         let stable_plans = rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG;
         database
@@ -101,10 +125,11 @@ impl Database {
 
     fn migrate(&mut self) -> Result<()> {
         for (index, script) in MIGRATIONS.iter().enumerate().skip(self.format()?) {
-            self.script(&format!(
-                "BEGIN IMMEDIATE; {script}; PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {}; COMMIT",
+            let script = format!(
+                "{script}; PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {}",
                 index + 1
-            ))?;
+            );
+            self.transaction("BEGIN IMMEDIATE", |database| database.script(&script))?;
         }
         Ok(())
     }
@@ -203,7 +228,18 @@ fn create_private(path: &Path) -> std::io::Result<()> {
 }
 
 fn translate(place: &str, error: rusqlite::Error) -> StoreError {
+    // SQLite has a code of its own for failing to make the index of its log longer.
+    if error
+        .sqlite_error()
+        .is_some_and(|error| error.extended_code == rusqlite::ffi::SQLITE_IOERR_SHMSIZE)
+    {
+        return StoreError::Full { place: place.to_owned() };
+    }
     match error.sqlite_error_code() {
+        Some(ErrorCode::DatabaseBusy) => StoreError::unavailable(
+            place,
+            "the database is locked: another process holds it, perhaps a suspended one; resume or end that process",
+        ),
         Some(ErrorCode::DiskFull) => StoreError::Full { place: place.to_owned() },
         Some(ErrorCode::NotADatabase) => StoreError::NotAStore { place: place.to_owned() },
         None
@@ -211,5 +247,23 @@ fn translate(place: &str, error: rusqlite::Error) -> StoreError {
             StoreError::Damaged(format!("{place}: {error}"))
         }
         Some(_) => StoreError::unavailable(place, error),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_locked_store_points_to_another_process() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("store.db");
+        let holder = Database::open(&path).unwrap();
+        let waiter = Database::open(&path).unwrap();
+        waiter.connection.busy_timeout(Duration::ZERO).unwrap();
+        holder.script("BEGIN IMMEDIATE").unwrap();
+        let error = waiter.script("BEGIN IMMEDIATE").unwrap_err();
+        assert!(error.is_transient());
+        assert!(error.to_string().contains("another process holds it, perhaps a suspended one"));
     }
 }

@@ -2,18 +2,20 @@
 
 mod database;
 mod presence;
+mod space;
 #[cfg(test)]
 mod tests;
 mod thread;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use subagent_protocol::BoxFuture;
 
 use self::database::Database;
+use self::space::Reserve;
 use self::thread::{DatabaseThread, Role};
-use crate::sql::{Backend, ForeignWrites, Transaction};
+use crate::sql::{Backend, ForeignWrites, Sql, Transaction};
 use crate::{StoreError, StoreFuture};
 
 /// A [`Store`](crate::Store) in SQLite.
@@ -24,6 +26,14 @@ pub struct SqliteStore {
     reader: Option<DatabaseThread>,
     writer: DatabaseThread,
     foreign_writes: Arc<ForeignWrites>,
+    /// A store in memory has none.
+    file: Option<StoreFile>,
+}
+
+struct StoreFile {
+    path: PathBuf,
+    place: String,
+    reserve: Reserve,
 }
 
 impl SqliteStore {
@@ -32,7 +42,13 @@ impl SqliteStore {
         let foreign_writes = Arc::<ForeignWrites>::default();
         let database = Database::open(path.as_ref())?;
         let reader = database.reader()?;
+        let file = database.reserve.clone().map(|reserve| StoreFile {
+            path: database.connection.path().unwrap_or_default().into(),
+            place: database.place().to_owned(),
+            reserve,
+        });
         Ok(Self {
+            file,
             writer: DatabaseThread::start(database, Role::Writer(Some(foreign_writes.clone())))?,
             reader: Some(DatabaseThread::start(reader, Role::Reader)?),
             foreign_writes,
@@ -42,7 +58,21 @@ impl SqliteStore {
     /// Creates a store in memory, whose contents are lost when it is dropped.
     pub fn in_memory() -> Result<Self, StoreError> {
         let writer = DatabaseThread::start(Database::in_memory()?, Role::Writer(None))?;
-        Ok(Self { reader: None, writer, foreign_writes: Arc::default() })
+        Ok(Self { reader: None, writer, foreign_writes: Arc::default(), file: None })
+    }
+
+    /// Does `work` outside any transaction, on a connection of its own.
+    fn upkeep(
+        &self,
+        work: fn(&Reserve, &mut dyn Sql) -> Result<(), StoreError>,
+    ) -> StoreFuture<'_, ()> {
+        Box::pin(async move {
+            let Some(file) = &self.file else { return Ok(()) };
+            let database = Database::connect(&file.path, file.place.clone())?;
+            let thread = DatabaseThread::start(database, Role::Upkeep)?;
+            let reserve = file.reserve.clone();
+            thread.submit(move |sql: &mut dyn Sql| work(&reserve, sql)).await
+        })
     }
 }
 
@@ -57,5 +87,17 @@ impl Backend for SqliteStore {
 
     fn foreign_writes(&self, seen: u64) -> BoxFuture<'_, u64> {
         Box::pin(self.foreign_writes.after(seen))
+    }
+
+    fn make_room(&self) -> StoreFuture<'_, ()> {
+        self.upkeep(Reserve::make_room)
+    }
+
+    fn shrink_files(&self) -> StoreFuture<'_, ()> {
+        self.upkeep(Reserve::shrink)
+    }
+
+    fn free_bytes(&self) -> Option<u64> {
+        self.file.as_ref()?.reserve.free_bytes()
     }
 }

@@ -17,6 +17,8 @@ pub(super) enum Role {
     Reader,
     /// With the counter to raise when another process writes, if one can.
     Writer(Option<Arc<ForeignWrites>>),
+    /// Runs statements that cannot be part of a transaction.
+    Upkeep,
 }
 
 pub(super) struct DatabaseThread {
@@ -70,6 +72,13 @@ fn serve(
     let (begin, foreign_writes) = match role {
         Role::Reader => ("BEGIN", None),
         Role::Writer(foreign_writes) => ("BEGIN IMMEDIATE", foreign_writes.as_deref()),
+        Role::Upkeep => {
+            for mut job in queue {
+                let outcome = job.run(&mut database);
+                job.answer(outcome);
+            }
+            return;
+        }
     };
     let longest_wait = if foreign_writes.is_some() { FOREIGN_WRITE_CHECK } else { Duration::MAX };
     loop {
@@ -80,7 +89,7 @@ fn serve(
                 run_batch(&mut database, begin, batch);
             }
             Err(RecvTimeoutError::Timeout) => {}
-            Err(RecvTimeoutError::Disconnected) => return,
+            Err(RecvTimeoutError::Disconnected) => return close(database),
         }
         if let Some(foreign_writes) = foreign_writes {
             let current = data_version(&mut database);
@@ -89,6 +98,15 @@ fn serve(
                 foreign_writes.raise();
             }
         }
+    }
+}
+
+/// The last connection to close removes the log, and a smaller reserve will then do.
+fn close(mut database: Database) {
+    let reserve = database.reserve.take();
+    drop(database);
+    if let Some(reserve) = reserve {
+        reserve.trim();
     }
 }
 
@@ -104,6 +122,11 @@ fn run_batch(database: &mut Database, begin: &str, mut batch: Vec<Box<dyn Job>>)
         }
         Ok(())
     });
+    if outcome.is_ok()
+        && let Some(reserve) = &database.reserve
+    {
+        reserve.grow();
+    }
     let one_job_may_be_at_fault = batch.len() > 1
         && outcome.as_ref().is_err_and(|error| !matches!(error, StoreError::Unavailable { .. }));
     for job in batch {

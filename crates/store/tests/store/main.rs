@@ -1,6 +1,7 @@
 //! The stores, as their users see them.
 #![cfg(test)]
 
+mod full_disk;
 mod postgres;
 mod tls;
 

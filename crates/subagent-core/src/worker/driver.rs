@@ -1,6 +1,7 @@
 //! The one loop: ask what is next, perform it, and commit.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use subagent_decision::{Action, Exit, Milestone, Moment, State};
@@ -103,7 +104,21 @@ impl Driver {
     async fn commit(&mut self) -> Result<(), StoreError> {
         let commit = Arc::new(self.state.take_commit());
         let shared = self.runtime.shared.clone();
-        let answer = shared.retry(|| shared.store.commit(commit.clone())).await?;
+        let has_said_full = AtomicBool::new(false);
+        let (record, run) = (self.state.record(), self.state.session().header());
+        let attempt = || async {
+            let answer = shared.store.commit(commit.clone()).await;
+            if let Err(error @ StoreError::Full { .. }) = &answer
+                && let Some(run) = run
+                && !has_said_full.swap(true, Ordering::Relaxed)
+            {
+                shared.emit(record, run, || {
+                    EventKind::Notice(format!("Waiting for space: {error}."))
+                });
+            }
+            answer
+        };
+        let answer = shared.retry(|| Box::pin(attempt())).await?;
         self.clock = (answer.now, Instant::now());
         // After a release the dispatcher looks for work anyway.
         if commit.release.is_none() && (!commit.outgoing.is_empty() || commit.end.is_some()) {

@@ -154,3 +154,19 @@ fn pruning_removes_old_runs_with_their_transcripts_and_batches() {
     assert_eq!(prune(&["0s", "--apply"]), all);
     assert_eq!((prune(&["0s"]), world.runs()), (nothing, vec![]));
 }
+
+#[test]
+fn an_old_conversation_is_pruned_only_on_request() {
+    let world = hanging_once();
+    world.run(&["chat", "-m", "hello"]).exits(0);
+    let conversations = |flags: &[&str]| {
+        let command = ["tasks", "maintenance", "--prune-older-than", "0s"];
+        world.json(&[&command, flags].concat())["pruned"]["conversations"].as_u64()
+    };
+    assert_eq!(conversations(&["--apply"]), None);
+    assert_eq!(conversations(&["--prune-conversations"]), Some(1));
+    assert_eq!(conversations(&["--prune-conversations", "--apply"]), Some(1));
+    assert_eq!(conversations(&["--prune-conversations"]), Some(0));
+    world.run(&["chat", "-m", "hello again"]).exits(0);
+    world.run(&["tasks", "maintenance", "--prune-conversations"]).exits(2);
+}
