@@ -3,13 +3,16 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use subagent_lab::{Process, Rig, tag, until};
 use subagent_protocol::Status;
 use subagent_store::RunQuery;
 use subagent_testkit::{Gate, MockServer, PostgresServer, Reply};
 
-use super::{BINARY, FOLDER, STEER, effects, reply, settings};
+use super::{BINARY, FOLDER, IN_AN_OUTAGE, STEER, effects, reply, settings};
 
 fn path(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/binary/recovery/formats").join(name)
@@ -19,13 +22,21 @@ pub(super) fn read(name: &str) -> String {
     fs::read_to_string(path(name)).unwrap()
 }
 
-/// Leaves ended work, an unsent reply, half a batch and a tree that was killed during a command.
+/// Leaves ended work, an unsent reply, a long conversation in an outage, half a batch and a tree that was killed during a command.
 async fn fill(url: Option<&str>) -> Rig {
     let gate = Gate::new();
     let held = gate.clone();
+    // The lines of a batch can start in any order.
+    let lines = Arc::new(AtomicUsize::new(0));
+    let begun = lines.clone();
     let model = MockServer::from_fn(move |request| match tag(request, "as") {
         "messenger" => reply(request).when(&held),
-        _ if tag(request, "line") == "2" => Reply::hang(),
+        _ if request.mentions(IN_AN_OUTAGE) => {
+            Reply::status(429, "too busy").retry_after(Duration::ZERO)
+        }
+        _ if !tag(request, "line").is_empty() && begun.fetch_add(1, Ordering::SeqCst) == 2 => {
+            Reply::hang()
+        }
         _ => reply(request),
     });
     let rig = Rig::new(BINARY, &model, settings(url)).unwrap();
@@ -49,8 +60,19 @@ async fn fill(url: Option<&str>) -> Rig {
     gate.open();
     rig.run(&["worker", "--drain"]).await.unwrap();
 
+    // So much is summarised that a checkpoint is due.
+    let long = format!("as=historian {}", "A line of the minutes.\n".repeat(1500));
+    for message in [&long, "Go on."] {
+        rig.run(&["chat", "--session", "long", "-m", message]).await.unwrap();
+    }
+    observer.compact(&"agent:main:long".into(), "", None).await.unwrap();
+    rig.run(&["worker", "--drain"]).await.unwrap();
+    let mut chat = rig.start(&["chat", "--session", "long", "-m", IN_AN_OUTAGE]).unwrap();
+    reaches(IN_AN_OUTAGE, Status::Waiting).await;
+    chat.kill().unwrap();
+
     let mut batch = rig.start_batch(3, 1, "").unwrap();
-    reaches("line=2", Status::Running).await;
+    batch.runs_until("the last line", || lines.load(Ordering::SeqCst) == 3).await.unwrap();
     batch.kill().unwrap();
 
     let mut chat = rig.start(&["chat", "-m", "as=parent"]).unwrap();
