@@ -12,7 +12,7 @@ pub(super) const DEPTH: usize = 3;
 pub(super) const EFFECTS: &str = "effects.log";
 const FILLER: &str = "All is well. ";
 /// The longest text beside a call, in fillers. Two such replies can be more than the window holds.
-const LONGEST_REMARK: usize = 1800;
+const LONGEST_REMARK: usize = 2600;
 /// The longest answer of a child. No answer is so long that it may rightly be cut.
 const LONGEST_ANSWER: usize = 120;
 
