@@ -15,6 +15,7 @@ use crate::ranges::restriction;
 pub struct AddressGuard {
     allowed: Arc<[Pattern]>,
     only: Option<Arc<[Pattern]>>,
+    blocked: Arc<[Pattern]>,
 }
 
 /// A host that has passed the checks that need no DNS. Its addresses are still to be checked.
@@ -50,6 +51,9 @@ pub enum Refusal {
         /// `loopback`, `private`, `link-local` or `reserved`.
         kind: &'static str,
     },
+    /// This host and port, or an address that it has, is in the list of blocked hosts.
+    #[error("{0} is refused: it is listed in blockedHostnames")]
+    Blocked(String),
 }
 
 impl AddressGuard {
@@ -68,6 +72,15 @@ impl AddressGuard {
         hosts: impl IntoIterator<Item: AsRef<str>>,
     ) -> Result<Self, PatternError> {
         self.only = Some(patterns(hosts)?);
+        Ok(self)
+    }
+
+    /// Refuses these hosts whatever the other lists say. They add to those that are blocked already.
+    pub fn block_hosts(
+        mut self,
+        hosts: impl IntoIterator<Item: AsRef<str>>,
+    ) -> Result<Self, PatternError> {
+        self.blocked = [&self.blocked[..], &patterns(hosts)?[..]].concat().into();
         Ok(self)
     }
 
@@ -90,6 +103,9 @@ impl AddressGuard {
             Place::Address(address) => address.to_string(),
         };
         let target = Target { is_allowed: lists(&self.allowed, &place, port), host, place, port };
+        if lists(&self.blocked, &target.place, port) {
+            return Err(Refusal::Blocked(target.to_string()));
+        }
         if self.only.as_ref().is_some_and(|only| !lists(only, &target.place, port)) {
             return Err(Refusal::NotListed(target.to_string()));
         }
@@ -102,6 +118,9 @@ impl AddressGuard {
     /// Checks one address that DNS gave for `target`. Connect to that address, and do not resolve again.
     pub fn check_address(&self, target: &Target, address: IpAddr) -> Result<(), Refusal> {
         let place = Place::Address(address.to_canonical());
+        if lists(&self.blocked, &place, target.port) {
+            return Err(Refusal::Blocked(target.to_string()));
+        }
         match restriction(address) {
             Some(kind) if !target.is_allowed && !lists(&self.allowed, &place, target.port) => {
                 Err(Refusal::NotPublic { target: target.to_string(), address, kind })

@@ -76,3 +76,19 @@ fn an_entry_that_is_no_host_is_an_error() {
         assert!(AddressGuard::default().allow_hosts([entry]).is_err(), "{entry}");
     }
 }
+
+#[test]
+fn a_blocked_host_is_refused_in_every_spelling_and_whatever_allows_it() {
+    let guard = AddressGuard::default().allow_hosts(["tracker.test", "*.test"]).unwrap();
+    let guard = guard.block_hosts(["Tracker.test.", "*.ads.test"]).unwrap();
+    let guard = guard.block_hosts(["11.0.0.1"]).unwrap();
+    for host in ["tracker.test", "TRACKER.test.:8080", "a.b.ads.test", "ｔracker.test", "11.1"] {
+        let refusal = guard.check_url(&format!("http://{host}/")).unwrap_err();
+        assert!(matches!(refusal, Refusal::Blocked(_)), "{host}: {refusal}");
+    }
+    for host in ["ads.test", "www.tracker.test", "bads.test"] {
+        assert!(guard.check_host(host, 80).is_ok(), "{host}");
+    }
+    let target = guard.check_host("ads.test", 80).unwrap();
+    assert!(guard.check_address(&target, [11, 0, 0, 1].into()).is_err());
+}
