@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use subagent_prompt::DelegationMode;
 use subagent_protocol::{Budget, Thinking, Tier};
+use subagent_tool_policy::Layer;
 use subagent_tool_policy::preset::AgentPolicy;
 
 use crate::HarnessTarget;
@@ -33,6 +34,12 @@ pub struct Agent {
     pub outage: Duration,
     /// What happens when one of its sessions outgrows the model's context window.
     pub compaction: Compaction,
+    /// Further limits on the tools of all its sessions, beside its policy.
+    pub restrictions: Vec<Layer>,
+    /// The models that a task, a profile or a person may ask for in place of the configured one.
+    ///
+    /// Each is `provider/id`, a bare id, or the start of a name followed by `*`. An empty list allows any.
+    pub allowed_models: Vec<String>,
 }
 
 impl Agent {
@@ -49,12 +56,29 @@ impl Agent {
             subagents: Subagents::default(),
             outage: Duration::from_secs(30 * 60),
             compaction: Compaction::default(),
+            restrictions: Vec::new(),
+            allowed_models: Vec::new(),
         }
     }
 
     /// Returns the models of this agent's children: those that are set for them, or else `inherited`.
     pub fn child_models<'a>(&'a self, inherited: &'a [String]) -> &'a [String] {
         if self.subagents.models.is_empty() { inherited } else { &self.subagents.models }
+    }
+
+    /// Whether [`allowed_models`](Self::allowed_models) admits the model whose `provider/id` is `name`.
+    pub fn allows_model(&self, name: &str) -> bool {
+        let name = name.to_lowercase();
+        let id = name.split_once('/').map_or("", |(_, id)| id);
+        let admits = |entry: &String| {
+            let entry = entry.to_lowercase();
+            match entry.strip_suffix('*') {
+                Some(start) => name.starts_with(start),
+                None if entry.contains('/') => entry == name,
+                None => entry == id,
+            }
+        };
+        self.allowed_models.is_empty() || self.allowed_models.iter().any(admits)
     }
 
     /// Whether this agent may start a child as the agent `id`.

@@ -44,7 +44,7 @@ impl Planner {
         let inherited_models = inherited_setup.map_or(&agent.models, |setup| &setup.models);
         let overrides = model_overrides(task, profile, requester.is_none());
         let configured = agent.child_models(inherited_models);
-        setup.models = self.models.choose(&agent.id, &overrides, configured, &mut warnings)?;
+        setup.models = self.models.choose(agent, &overrides, configured, &mut warnings)?;
 
         let agents_own_grant;
         let ceiling = match requester {
@@ -64,6 +64,7 @@ impl Planner {
             Some(requester) => requester.frozen.workspace.clone(),
             None => agent.workspace.as_path().into(),
         };
+        let cwd = self.working_folder(spawn, &workspace).await?;
         let mut permissions = self.child_permissions(spawn, agent, requester, grant, workspace);
         permissions.output_schema = inputs.output_schema(task).cloned();
         check_schema(permissions.output_schema.as_ref())?;
@@ -80,7 +81,7 @@ impl Planner {
             &permissions.requires_sandbox.to_string(),
         ]);
 
-        let prompt = inputs.render(agent, spawn, &permissions);
+        let prompt = inputs.render(agent, spawn, &permissions, cwd.as_deref());
         let transcript = match requester {
             Some(requester) if spawn.fork => requester.fork(&mut warnings),
             _ => None,

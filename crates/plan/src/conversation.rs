@@ -70,8 +70,7 @@ impl Planner {
         let mut warnings = Vec::new();
         let asked =
             conversation.model.as_deref().map(|name| ModelOverride { name, required: true });
-        let models =
-            self.models.choose(&agent.id, asked.as_slice(), &agent.models, &mut warnings)?;
+        let models = self.models.choose(agent, asked.as_slice(), &agent.models, &mut warnings)?;
         let resolution =
             self.agent_grant(agent, &models, conversation.restrictions.iter().cloned())?;
         warnings.extend(resolution.warnings().iter().map(ToString::to_string));

@@ -18,7 +18,7 @@ impl Planner {
         let inputs = PromptInputs::gather(self, agent, spawn, &mut Vec::new()).await?;
         let configured = if depth == 0 { &agent.models } else { agent.child_models(&agent.models) };
         let overrides = model_overrides(task, inputs.profile.as_ref(), true);
-        let models = match self.models.choose(&agent.id, &overrides, configured, &mut Vec::new()) {
+        let models = match self.models.choose(agent, &overrides, configured, &mut Vec::new()) {
             Ok(models) => models,
             Err(_) => models_as_written(task, configured),
         };
@@ -42,7 +42,8 @@ impl Planner {
         restrictions: impl IntoIterator<Item = Layer>,
     ) -> Result<Resolution<'_>, PlanError> {
         let placement = placement(models).sandboxed(agent.sandbox == SandboxMode::All);
-        let layers = self.restrictions.iter().cloned().chain(restrictions);
+        let layers =
+            self.restrictions.iter().chain(&agent.restrictions).cloned().chain(restrictions);
         Ok(agent.policy.agent_grant(&self.catalogue, &placement, layers)?)
     }
 
@@ -54,6 +55,9 @@ impl Planner {
         task: &Task,
         inputs: &PromptInputs,
     ) -> Result<Resolution<'_>, PlanError> {
+        for layer in &agent.restrictions {
+            child = child.layer(layer.clone());
+        }
         if let Some(profile) = &inputs.profile {
             child = child.profile(&profile.allowed_tools, &profile.denied_tools);
         }

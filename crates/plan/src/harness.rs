@@ -114,6 +114,7 @@ impl Planner {
         };
         let folder = workspace.clone();
         run_blocking(move || check_folder(&folder)).await?;
+        let cwd = self.working_folder(spawn, &workspace).await?;
 
         let mut session = session_record(spawn, asking, requester);
         session.needs =
@@ -131,6 +132,9 @@ impl Planner {
         permissions.output_schema = task.output_schema.clone();
         if task.worktree {
             self.move_into_worktree(&mut permissions, &session.id).await?;
+        }
+        if let Some(cwd) = cwd {
+            permissions.workspace = permissions.workspace.join(cwd).into();
         }
 
         let title = task.title.as_deref();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use subagent_profile::Profile;
 use subagent_protocol::{Model, Task, excerpt};
 
-use crate::PlanError;
+use crate::{Agent, PlanError};
 
 /// Makes models by name, for a host that has too many to add one by one.
 pub trait ModelSource: Send + Sync {
@@ -68,14 +68,14 @@ impl Models {
     /// Returns the full names of a session's model and its fallbacks, which are the rest of `configured`.
     pub(crate) fn choose(
         &self,
-        agent: &str,
+        agent: &Agent,
         overrides: &[ModelOverride<'_>],
         configured: &[String],
         warnings: &mut Vec<String>,
     ) -> Result<Vec<String>, PlanError> {
         let mut names = vec![self.choose_first(agent, overrides, configured, warnings)?];
         for fallback in configured.iter().skip(1) {
-            match self.full_name(agent, fallback) {
+            match self.full_name(&agent.id, fallback) {
                 Ok(name) if names.contains(&name) => {}
                 Ok(name) => names.push(name),
                 Err(error) => {
@@ -89,13 +89,13 @@ impl Models {
     /// The first override that can be used, else the configured model, else the planner's default.
     fn choose_first(
         &self,
-        agent: &str,
+        agent: &Agent,
         overrides: &[ModelOverride<'_>],
         configured: &[String],
         warnings: &mut Vec<String>,
     ) -> Result<String, PlanError> {
         for asked in overrides {
-            match self.full_name(agent, asked.name) {
+            match self.allowed_name(agent, asked.name, configured) {
                 Ok(name) => return Ok(name),
                 Err(error) if asked.required => return Err(error),
                 Err(error) => {
@@ -105,12 +105,34 @@ impl Models {
             }
         }
         if let Some(name) = configured.first() {
-            return self.full_name(agent, name);
+            return self.full_name(&agent.id, name);
         }
         match self.fixed.first() {
             Some(model) => Ok(model.info().name.clone()),
-            None => Err(PlanError::Model(format!("the agent {agent} has no model; give it one"))),
+            None => {
+                Err(PlanError::Model(format!("the agent {} has no model; give it one", agent.id)))
+            }
         }
+    }
+
+    /// The full name of an override, if the agent allows it or it is the configured model anyway.
+    fn allowed_name(
+        &self,
+        agent: &Agent,
+        name: &str,
+        configured: &[String],
+    ) -> Result<String, PlanError> {
+        let name = self.full_name(&agent.id, name)?;
+        let is_same = |usual: &String| self.full_name(&agent.id, usual).is_ok_and(|it| it == name);
+        if agent.allows_model(&name) || configured.first().is_some_and(is_same) {
+            return Ok(name);
+        }
+        Err(PlanError::Model(format!(
+            "{} is not in modelPolicy.allow; the agent {} allows: {}",
+            excerpt(&name, 80),
+            agent.id,
+            agent.allowed_models.join(", ")
+        )))
     }
 
     fn full_name(&self, agent: &str, name: &str) -> Result<String, PlanError> {

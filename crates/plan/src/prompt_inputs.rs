@@ -86,13 +86,20 @@ impl PromptInputs {
     }
 
     /// The child's first user message.
-    pub(crate) fn render(&self, agent: &Agent, spawn: &Spawn, permissions: &Permissions) -> String {
+    pub(crate) fn render(
+        &self,
+        agent: &Agent,
+        spawn: &Spawn,
+        permissions: &Permissions,
+        cwd: Option<&Path>,
+    ) -> String {
         let task = &spawn.task;
         let role =
             self.profile.as_ref().map(|profile| &profile.content).or(task.instructions.as_ref());
         let mut prompt =
             ChildPrompt::new(self.slug(), role.map_or(DEFAULT_ROLE, String::as_str), &task.goal);
-        if let Some(context) = &task.context {
+        let context = context_of(task, cwd);
+        if let Some(context) = &context {
             prompt = prompt.context(context);
         }
         for skill in &self.skills {
@@ -126,6 +133,22 @@ impl PromptInputs {
         }
         prompt.render()
     }
+}
+
+/// The task's context, after a word on the folder to work in.
+///
+/// The folder does not become the child's workspace. A command could swap it for a link that leads outside, and hide
+/// patterns that start at the workspace would no longer match.
+fn context_of(task: &Task, cwd: Option<&Path>) -> Option<String> {
+    let Some(cwd) = cwd else { return task.context.clone() };
+    let mut context = format!(
+        "Work in the folder {cwd:?}. The paths in your goal start there, but your tools start at the \
+         workspace: put that folder before each path, and `cd` to it in each command."
+    );
+    if let Some(given) = &task.context {
+        context = format!("{context}\n\n{given}");
+    }
+    Some(context)
 }
 
 fn local_time() -> String {

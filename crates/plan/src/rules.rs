@@ -1,10 +1,11 @@
 //! The rules that can refuse a spawn: on depth, agents, folders, sandboxes and schemas.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use subagent_protocol::{ArgumentError, excerpt};
 use subagent_schema::Schema;
 use subagent_session::Role;
+use subagent_workspace::Kind;
 
 use crate::planner::run_blocking;
 use crate::{Agent, PlanError, Planner, Requester, SandboxMode, Spawn};
@@ -68,6 +69,30 @@ impl Planner {
             return forbidden(format!("a sandbox is required, and there is none: {problem}"));
         }
         Ok(())
+    }
+
+    /// The real path of the spawn's `cwd`, relative to `workspace`. It is `None` for the workspace itself.
+    pub(crate) async fn working_folder(
+        &self,
+        spawn: &Spawn,
+        workspace: &Path,
+    ) -> Result<Option<PathBuf>, ArgumentError> {
+        let Some(cwd) = spawn.cwd.clone() else { return Ok(None) };
+        let guard = self.guard.clone();
+        let workspace = workspace.to_owned();
+        run_blocking(move || {
+            let refused = |error| ArgumentError::new("cwd", error);
+            let workspace = guard.open(workspace).map_err(refused)?;
+            let folder = workspace.resolve(&cwd).map_err(refused)?;
+            if folder.as_os_str().is_empty() {
+                return Ok(None);
+            }
+            if workspace.kind(&cwd).map_err(refused)? != Kind::Folder {
+                return Err(ArgumentError::new("cwd", "must be a folder in the workspace"));
+            }
+            Ok(Some(folder))
+        })
+        .await
     }
 
     /// If a sandbox is `required` and commands cannot be sandboxed on this machine, says why not.

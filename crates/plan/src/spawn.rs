@@ -1,5 +1,7 @@
 //! The request for a child.
 
+use std::path::PathBuf;
+
 use serde_json::Value;
 use subagent_protocol::{ArgumentError, Route, RunId, Task};
 use uuid::Uuid;
@@ -40,6 +42,11 @@ pub struct Spawn {
     /// A value of the host's own, which every tool call in the child's tree gets. A child of a session gets its
     /// requester's value instead.
     pub host_value: Value,
+    /// A folder inside the workspace in which the child is to work.
+    ///
+    /// A harness is started there. A native child is told of it, and the paths of its tools still start at the
+    /// workspace.
+    pub cwd: Option<PathBuf>,
 }
 
 impl Spawn {
@@ -66,7 +73,7 @@ impl Spawn {
         if let Some(name) = &self.task_name
             && !is_task_name(name)
         {
-            let rule = "must be a lower-case letter, then up to 63 of a-z, 0-9 and _, and not `last` or `all`";
+            let rule = "must be a lower-case letter, then up to 63 of a-z, 0-9, _ and -, and not `last` or `all`";
             return Err(ArgumentError::new("taskName", rule));
         }
         if self.background { self.task.validate_text() } else { self.task.validate() }
@@ -76,7 +83,9 @@ impl Spawn {
 fn is_task_name(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_lowercase())
         && name.len() <= 64
-        && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_')
+        && name
+            .chars()
+            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_' || c == '-')
         && !matches!(name, "last" | "all")
 }
 

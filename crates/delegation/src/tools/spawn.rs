@@ -47,6 +47,15 @@ struct SpawnArguments {
     #[serde(rename = "output_schema")]
     output_schema: Option<Object>,
     isolation: Option<Isolation>,
+    // These three are for prompts written for OpenClaw. They are read but not offered.
+    #[serde(rename = "outputSchema")]
+    #[schemars(skip)]
+    camel_case_schema: Option<Object>,
+    #[serde(default)]
+    #[schemars(skip)]
+    worktree: bool,
+    #[schemars(skip)]
+    cwd: Option<String>,
     runtime: Option<Engine>,
     // These two are read only for a harness, so any placeholder may stand in them otherwise.
     /// For acp: that agent's own id of a session to go on with.
@@ -131,6 +140,12 @@ impl SpawnArguments {
             let problem = "\"session\" needs `thread: true`; use \"run\"";
             return Err(ArgumentError::new("mode", problem));
         }
+        if self.output_schema.is_some() && self.camel_case_schema.is_some() {
+            return Err(ArgumentError::new(
+                "outputSchema",
+                "is `output_schema` too; give only one",
+            ));
+        }
         let mut task = Task::new(self.task);
         task.title = trimmed(self.label);
         task.profile = trimmed(self.profile);
@@ -140,12 +155,13 @@ impl SpawnArguments {
         task.thinking = self.thinking;
         task.timeout = self.run_timeout_seconds.map(|seconds| seconds.0);
         task.budget = self.budget.map(Budget::from).unwrap_or_default();
-        task.output_schema = self.output_schema.map(Value::from);
-        task.worktree = self.isolation == Some(Isolation::Worktree);
+        task.output_schema = self.output_schema.or(self.camel_case_schema).map(Value::from);
+        task.worktree = self.worktree || self.isolation == Some(Isolation::Worktree);
 
         let mut spawn = Spawn::background(task);
         spawn.agent = trimmed(self.agent_id);
         spawn.task_name = trimmed(self.task_name);
+        spawn.cwd = trimmed(self.cwd).map(Into::into);
         spawn.fork = self.context == Some(Context::Fork);
         spawn.stays = self.thread && self.mode != Some(Mode::Run);
         spawn.archive_at_once = self.cleanup == Some(Cleanup::Delete);
@@ -252,6 +268,17 @@ mod tests {
             format!("{:?}", spawn.unwrap()),
             format!("{:?}", Spawn::background(Task::new("t")))
         );
+    }
+
+    #[test]
+    fn openclaws_spellings_are_read() {
+        let schema = json!({"type": "string"});
+        let spawn = parse(json!({"outputSchema": schema, "worktree": true, "cwd": "app"})).unwrap();
+        assert_eq!(spawn.task.output_schema, Some(schema.clone()));
+        assert!(spawn.task.worktree);
+        assert_eq!(spawn.cwd, Some("app".into()));
+        let both = parse(json!({"outputSchema": schema, "output_schema": schema}));
+        assert!(both.unwrap_err().contains("give only one"));
     }
 
     #[test]

@@ -279,3 +279,21 @@ async fn a_harness_runs_unsandboxed_on_its_bridge_and_says_what_it_ignores() {
     assert_eq!(child.prompt(), "Count the pears.");
     assert_eq!(child.warnings, ["`model` was ignored, since a harness goes by its own settings"]);
 }
+
+#[tokio::test]
+async fn a_cwd_is_a_visible_folder_in_the_workspace() {
+    let fixture = Fixture::new();
+    fixture.write("app/main.rs", "");
+    fixture.write(".ssh/config", "");
+    let within = |cwd: &str| spawn(|spawn| spawn.cwd = Some(cwd.into()));
+    let plain = fixture.child(&within("."), None).await;
+    assert!(!plain.prompt().contains("Work in the folder"));
+    for cwd in ["app", "./app/", plain.workspace().join("app").to_str().unwrap()] {
+        let child = fixture.child(&within(cwd), None).await;
+        assert!(child.prompt().contains("Work in the folder \"app\""), "{}", child.prompt());
+        assert_eq!(child.workspace(), plain.workspace());
+    }
+    for cwd in ["..", "/", "app/main.rs", "missing", ".ssh"] {
+        fixture.assert_refused(&within(cwd), None, "`cwd`").await;
+    }
+}

@@ -89,3 +89,24 @@ async fn with_no_model_at_all_the_error_says_so() {
     let error = planner.child(&spawn(|_| {}), None).await.unwrap_err();
     assert_eq!(error.to_string(), "the agent main has no model; give it one");
 }
+
+#[tokio::test]
+async fn only_an_allowed_model_can_be_asked_for() {
+    let fixture = Fixture::with(|main, _| {
+        main.models = vec!["lab/default".into()];
+        main.allowed_models = vec!["LAB/sm*".into()];
+    });
+    let asking = |name: &str| spawn(|spawn| spawn.task.model = Some(name.into()));
+    for name in ["lab/small", "lab/default"] {
+        assert_eq!(fixture.child(&asking(name), None).await.setup().models, [name]);
+    }
+    fixture.assert_refused(&asking("lab/big"), None, "not in modelPolicy.allow").await;
+    let mut conversation = Conversation::default();
+    conversation.model = Some("lab/big".into());
+    assert!(matches!(fixture.planner.parent(&conversation).await, Err(PlanError::Model(_))));
+
+    let parent = fixture.conversation(|_| {}).await;
+    let child = fixture.child(&asking("lab/big"), Some(&parent)).await;
+    assert_eq!(child.setup().models, ["lab/default"]);
+    assert!(child.warnings[0].contains("not in modelPolicy.allow"));
+}
