@@ -73,8 +73,10 @@ impl Services {
                 [agent.models.first(), agent.subagents.models.first()].contains(&Some(name));
             checks.push(match models.model(&agent.id, name) {
                 Ok(_) if models.is_local(name) => {
-                    check("the embedded model needs no key, and is small")
-                        .advise(Verdict::Warn, "for real work, set agents.defaults.model")
+                    check("the embedded model needs no key, and is small").advise(
+                        Verdict::Warn,
+                        "for real work, set agents.defaults.model, as `models use NAME` does",
+                    )
                 }
                 Ok(_) => check("it has a key, or needs none"),
                 Err(problem) if is_primary => {

@@ -9,11 +9,14 @@ use crate::credentials::Credentials;
 use crate::document::{self, Node};
 use crate::environment::{Environment, names_a_secret};
 use crate::error::{ConfigError, Deferred, Result, defer};
+use crate::model_choice::{self, ModelKey};
 use crate::reader::Reader;
 use crate::sections::discord::{self, Discord};
 use crate::sections::policy::PolicyReader;
 use crate::sections::{self, acp, agents, gateway, mcp, models, sandbox, store, subagents, tools};
 use crate::{Gateway, local};
+
+const USUAL_FILE: &str = "config.json5";
 
 /// What the command line says. It wins over the config file.
 #[derive(Clone, Default)]
@@ -58,6 +61,11 @@ pub struct Config {
     skipped: Vec<String>,
     agents: Vec<Agent>,
     chose_no_model: bool,
+    /// The config file, or the place for one.
+    pub(crate) file_to_write: Option<PathBuf>,
+    pub(crate) model_key: ModelKey,
+    /// The value of `SUBAGENT_MODEL`.
+    pub(crate) model_variable: Option<String>,
     gateway: Deferred<Gateway>,
     discord: Deferred<Option<Discord>>,
     pub(crate) secrets: Vec<String>,
@@ -91,7 +99,7 @@ impl Config {
             None if sources.embedded => None,
             None => Some(environment.default_home()?),
         };
-        let usual_file = home.as_ref().map(|home| home.join("config.json5"));
+        let usual_file = home.as_ref().map(|home| home.join(USUAL_FILE));
         let file = match (&sources.config, &sources.text) {
             (Some(_), Some(_)) => {
                 let problem = "there is both a config file and a config text; give only one";
@@ -123,10 +131,16 @@ impl Config {
         let mcp_servers = mcp::read(&root)?;
         let sections = agents::sections(&root)?;
         let mut agents = agents::read(&root, &sections, sources, &PolicyReader::new(&mcp_servers))?;
-        let chose_no_model = agents.first().is_some_and(|agent| agent.models.is_empty());
+        let model_key = ModelKey::find(&root, &sections, &agents, sources.agent.is_some())?;
+        let model_variable = match reader.environment.get(model_choice::VARIABLE) {
+            Some(name) if !sources.embedded => Some(name.trim().to_owned()),
+            _ => None,
+        };
+        let chose_no_model =
+            model_variable.is_none() && agents.first().is_some_and(|agent| agent.models.is_empty());
         for agent in &mut agents {
             if agent.models.is_empty() && !sources.embedded {
-                agent.models.push(local::ALIAS.into());
+                agent.models.push(model_variable.as_deref().unwrap_or(local::ALIAS).into());
             }
         }
         let acp = acp::read(&root, &mut agents)?;
@@ -135,6 +149,9 @@ impl Config {
         let store = store::read(&root, sources.store.as_deref(), home.as_deref())?;
         let limits = subagents::process_limits(&root)?;
         let models = Arc::new(models::read(&root, sources.embedded)?);
+        for name in agents.iter_mut().flat_map(|agent| &mut agent.allowed_models) {
+            *name = models.unaliased(name).to_owned();
+        }
         let credentials = Arc::new(Credentials::read(&sections, home.as_deref())?);
         // Whoever can write one of these decides what later runs may do.
         let own_files = reader.notes.borrow().files.iter().cloned().chain(store.files()).collect();
@@ -153,7 +170,12 @@ impl Config {
         }
         let notes = reader.notes.take();
         let untraced = telemetry.as_ref().err().map(|error| format!("no traces are sent: {error}"));
-        Ok(Self {
+        let file_to_write = match (&sources.text, &home) {
+            (None, Some(home)) => Some(path.clone().unwrap_or_else(|| home.join(USUAL_FILE))),
+            _ => path.clone(),
+        };
+        let mut config = Self {
+            file_to_write,
             home,
             path,
             warnings: notes.warnings.into_iter().chain(untraced).collect(),
@@ -162,6 +184,8 @@ impl Config {
             unmasked: Vec::from_iter(notes.unmasked),
             agents,
             chose_no_model,
+            model_key,
+            model_variable,
             gateway,
             discord,
             store,
@@ -173,7 +197,9 @@ impl Config {
             acp,
             mcp_servers,
             telemetry: telemetry.ok().flatten(),
-        })
+        };
+        config.apply_model_variable()?;
+        Ok(config)
     }
 
     /// What the user should mend, each with its file and key.

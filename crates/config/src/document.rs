@@ -6,11 +6,12 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
 use crate::environment::Environment;
 use crate::error::{ConfigError, Result};
+use crate::reader::Notes;
 
 const MAX_BYTES: u64 = 1 << 20;
 const MAX_NESTING: usize = 128;
@@ -22,11 +23,13 @@ const MAX_TOTAL_BYTES: usize = 4 << 20;
 /// What messages call a config that is no file. It has no folder, so paths start from the working one.
 const NO_FILE: &str = "the config";
 
+#[derive(Clone)]
 pub(crate) struct Node {
     pub(crate) file: Arc<Path>,
     pub(crate) value: Value,
 }
 
+#[derive(Clone)]
 pub(crate) enum Value {
     Null,
     Flag(bool),
@@ -36,24 +39,17 @@ pub(crate) enum Value {
     Map(Box<IndexMap<String, Node>>),
 }
 
-/// Reads the file at `path`, and those that it includes. Each is added to `seen`, even if it is faulty.
-pub(crate) fn load(
-    path: &Path,
-    environment: &Environment,
-    seen: &mut IndexSet<PathBuf>,
-) -> Result<Node> {
-    let node = Loader { environment, seen, chain: Vec::new(), files: 0, bytes: 0 }.file(path, 0)?;
+/// Reads the file at `path`, and those that it includes. Each is added to the notes, even if it is faulty.
+pub(crate) fn load(path: &Path, environment: &Environment, notes: &mut Notes) -> Result<Node> {
+    let node =
+        Loader { environment, notes, chain: Vec::new(), files: 0, bytes: 0 }.file(path, 0)?;
     one_object(node, path)
 }
 
 /// Like [`load`], for a config that is given as text.
-pub(crate) fn load_text(
-    text: &str,
-    environment: &Environment,
-    seen: &mut IndexSet<PathBuf>,
-) -> Result<Node> {
+pub(crate) fn load_text(text: &str, environment: &Environment, notes: &mut Notes) -> Result<Node> {
     let name = Path::new(NO_FILE);
-    let mut loader = Loader { environment, seen, chain: Vec::new(), files: 0, bytes: 0 };
+    let mut loader = Loader { environment, notes, chain: Vec::new(), files: 0, bytes: 0 };
     let node = loader.expand(parse(text, &name.into(), 0)?, 0)?;
     one_object(node, name)
 }
@@ -76,7 +72,7 @@ pub(crate) fn file_error(path: &Path, problem: impl ToString) -> ConfigError {
 
 struct Loader<'a> {
     environment: &'a Environment<'a>,
-    seen: &'a mut IndexSet<PathBuf>,
+    notes: &'a mut Notes,
     /// The files that are being included, outermost first.
     chain: Vec<PathBuf>,
     files: usize,
@@ -92,8 +88,11 @@ impl Loader<'_> {
         if self.chain.len() > MAX_INCLUDE_DEPTH {
             return Err(file_error(path, format!("is over {MAX_INCLUDE_DEPTH} includes deep")));
         }
-        self.seen.insert(path.into());
+        self.notes.files.insert(path.into());
         let text = read_text(path)?;
+        if is_blank(&text) {
+            self.notes.warnings.insert(format!("{}: is empty, so it sets nothing", path.display()));
+        }
         self.files += 1;
         self.bytes += text.len();
         if self.files > MAX_FILES || self.bytes > MAX_TOTAL_BYTES {
@@ -176,7 +175,7 @@ fn merge(whole: &mut Node, part: Node) {
     }
 }
 
-fn read_text(path: &Path) -> Result<String> {
+pub(crate) fn read_text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
@@ -187,9 +186,13 @@ fn read_text(path: &Path) -> Result<String> {
     String::from_utf8(bytes).map_err(|_| file_error(path, "is not UTF-8; save it as UTF-8"))
 }
 
+pub(crate) fn is_blank(text: &str) -> bool {
+    text.trim_start_matches('\u{feff}').trim().is_empty()
+}
+
 fn parse(text: &str, file: &Arc<Path>, depth: usize) -> Result<Node> {
     let invalid = |error| file_error(file, format!("is not valid JSON5: {error}"));
-    if text.trim_start_matches('\u{feff}').trim().is_empty() {
+    if is_blank(text) {
         return Ok(Node { file: file.clone(), value: Value::Map(Box::default()) });
     }
     let node = Seed { file, depth }.deserialize(&mut json5::Deserializer::from_str(text));

@@ -30,6 +30,11 @@ impl Config {
         self.names(&configured).usable()
     }
 
+    /// The embedded model, if this build has it. Nothing is downloaded.
+    pub fn embedded_model(&self) -> Option<ModelInfo> {
+        local::Local::new(None).model().ok().map(|model| model.info().clone())
+    }
+
     /// The `provider/id` that `name` stands for with the first agent.
     ///
     /// It may be an alias, a bare id, or `sonnet`, `opus` or `haiku`. A name with a slash stands for itself.

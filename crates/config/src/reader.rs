@@ -33,11 +33,11 @@ pub(crate) struct Reader<'a> {
 
 impl Reader<'_> {
     pub(crate) fn load(&self, path: &Path) -> Result<Node> {
-        document::load(path, &self.environment, &mut self.notes.borrow_mut().files)
+        document::load(path, &self.environment, &mut self.notes.borrow_mut())
     }
 
     pub(crate) fn load_text(&self, text: &str) -> Result<Node> {
-        document::load_text(text, &self.environment, &mut self.notes.borrow_mut().files)
+        document::load_text(text, &self.environment, &mut self.notes.borrow_mut())
     }
 
     pub(crate) fn root<'a>(&'a self, node: &'a Node) -> Entry<'a> {
@@ -93,6 +93,15 @@ impl<'a> Entry<'a> {
         };
         let dot = if self.key.is_empty() { "" } else { "." };
         self.child(format!("{}{dot}{}", self.key, excerpt(name, 80)), node)
+    }
+
+    pub(crate) fn to_node(&self) -> Node {
+        Node { file: self.file.into(), value: self.value.clone() }
+    }
+
+    /// This place, with `node` as its value.
+    pub(crate) fn with_node(&self, node: &'a Node) -> Self {
+        self.child(self.key.clone(), Some(node))
     }
 
     pub(crate) fn is_set(&self) -> bool {

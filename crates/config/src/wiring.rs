@@ -53,14 +53,7 @@ impl Config {
     /// Sets a runtime up. It returns when each MCP server has listed its tools or failed.
     pub async fn wire(&self, store: Arc<dyn Store>, wiring: Wiring) -> Result<Wired, ConfigError> {
         let mut warnings = Vec::new();
-        let models = Arc::new(Models {
-            settings: self.models.clone(),
-            credentials: self.credentials.clone(),
-            local: Local::new(wiring.on_download),
-            harnesses: Harnesses::new(self.acp.harnesses.clone()),
-            configured: self.agents().iter().flat_map(models_of).cloned().collect(),
-            by_agent: Default::default(),
-        });
+        let models = Arc::new(self.model_source(wiring.on_download));
         let shell = self.shell(&mut warnings);
         let probed = shell.clone();
         let mut builder = RuntimeBuilder::new(store)
@@ -90,7 +83,7 @@ impl Config {
 
         let attempts =
             join_all(self.mcp_servers.iter().map(async |server| match wiring.connect_mcp {
-                true => server.connect(&self.tools.addresses).await,
+                true => server.connect(&self.tools.browser_addresses).await,
                 false => None,
             }));
         let mut mcp = Vec::new();
@@ -119,6 +112,17 @@ impl Config {
             unmasked: self.unmasked.clone(),
         }));
         Ok(Wired { builder, warnings, services })
+    }
+
+    pub(crate) fn model_source(&self, on_download: Option<OnDownload>) -> Models {
+        Models {
+            settings: self.models.clone(),
+            credentials: self.credentials.clone(),
+            local: Local::new(on_download),
+            harnesses: Harnesses::new(self.acp.harnesses.clone()),
+            configured: self.agents().iter().flat_map(models_of).cloned().collect(),
+            by_agent: Default::default(),
+        }
     }
 
     /// A model is told only of the harnesses that someone could start, and that are configured or installed.

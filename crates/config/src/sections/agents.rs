@@ -14,7 +14,7 @@ use crate::error::{ConfigError, Result};
 use crate::reader::Entry;
 
 const SHARED: &str = "workspace model thinkingDefault maxTurnIterations outageMinutes compaction sandbox \
-    subagents";
+    subagents modelPolicy";
 const SKIPPED: &str = "name description identity groupChat heartbeat humanDelay memorySearch skills \
     params contextPruning contextTokens contextLimits contextInjection imageModel \
     imageGenerationModel videoGenerationModel musicGenerationModel pdfModel utilityModel repoRoot \
@@ -22,7 +22,10 @@ const SKIPPED: &str = "name description identity groupChat heartbeat humanDelay 
     envelopeTimestamp envelopeElapsed cliBackends verboseDefault elevatedDefault reasoningDefault \
     fastModeDefault blockStreamingDefault blockStreamingBreak blockStreamingChunk \
     blockStreamingCoalesce timeoutSeconds mediaMaxMb imageMaxDimensionPx typingMode \
-    typingIntervalSeconds maxConcurrent embeddedPi agentRuntime llm tts";
+    typingIntervalSeconds maxConcurrent embeddedPi agentRuntime llm tts cwd decisionModel \
+    modelSelectionScope mediaModels voiceModel pdfMaxMb pdfMaxPages silentReply experimental \
+    skipOptionalBootstrapFiles startupContext embeddedAgent toolProgressDetail imageQuality \
+    systemAgent authInheritance sessionStore skillsLimits memory";
 
 /// Every agent's section by its id, harnesses too.
 pub(super) fn entries<'a>(root: &Entry<'a>) -> Result<IndexMap<String, Entry<'a>>> {
@@ -50,12 +53,12 @@ pub(super) fn checked_id(id: &str, entry: &Entry) -> Result<String> {
 
 /// Each native agent's section by its id, the config's default first.
 pub(crate) fn sections<'a>(root: &Entry<'a>) -> Result<IndexMap<String, Entry<'a>>> {
-    let agents = root.get("agents").section("defaults list entries", "")?;
+    let agents = root.get("agents").section("defaults list entries", "ownership")?;
     agents.get("defaults").section(&format!("{SHARED} models"), SKIPPED)?;
     let ours = format!("{SHARED} id default agentDir auth tools runtime");
     let (mut found, mut default) = (IndexMap::new(), None);
     for (id, entry) in entries(root)? {
-        let entry = entry.section(&ours, SKIPPED)?;
+        let entry = entry.section(&ours, &format!("{SKIPPED} models"))?;
         if acp::is_harness(&entry)? {
             continue;
         }
@@ -102,10 +105,19 @@ pub(crate) fn read(
         agent.subagents = subagents::of_agent(section, &default_limits)?;
         agent.sandbox = sandbox::mode(section, &defaults)?;
         agent.policy = policies.read(root, section)?;
+        agent.restrictions = policies.of_senders(root, section)?;
+        agent.allowed_models = allowed_models(section, &defaults)?;
         restrictions::apply(root, section, &mut agent)?;
         agents.insert(if index == chosen { 0 } else { index }, agent);
     }
     Ok(agents)
+}
+
+/// The agent's own list replaces that of the defaults, even if it is empty and so allows any model.
+fn allowed_models(agent: &Entry, defaults: &Entry) -> Result<Vec<String>> {
+    let own = agent.get("modelPolicy").section("allow", "")?.get("allow");
+    let shared = defaults.get("modelPolicy").section("allow", "")?.get("allow");
+    Ok(own.or(shared).names()?.unwrap_or_default())
 }
 
 fn position(sections: &IndexMap<String, Entry>, id: &str) -> Result<usize> {

@@ -8,18 +8,21 @@ use subagent_tool_policy::Layer;
 
 use super::policy::PolicyReader;
 use super::thread_bindings;
-use crate::document::Value;
+use crate::document::{Node, Value};
 use crate::error::Result;
 use crate::reader::Entry;
 
 const OURS: &str = "enabled token allowFrom dm dmPolicy groupPolicy guilds threadBindings commands \
-                    apiUrl gatewayUrl";
+                    apiUrl gatewayUrl accounts";
 const SKIPPED: &str = "name actions allowBots historyLimit dmHistoryLimit mediaMaxMb replyToMode \
                        textChunkLimit chunkMode maxLinesPerMessage streaming blockStreaming retry \
                        intents execApprovals voice ui pluralkit configWrites markdown ackReaction \
-                       activity status heartbeat responsePrefix slashCommand";
+                       activity status heartbeat responsePrefix slashCommand \
+                       applicationId defaultAccount mentionAliases";
 const SKIPPED_IN_A_PLACE: &str = "slug reactionNotifications skills systemPrompt autoThread \
                                   includeThreadStarter ignoreOtherMentions";
+const TOKEN_VARIABLE: &str = "DISCORD_BOT_TOKEN";
+const DEFAULT_ACCOUNT: &str = "default";
 const ANY: &str = "*";
 
 /// The Discord bot, and whom it answers where.
@@ -106,18 +109,66 @@ fn find<'a>(places: &'a Places, id: &str) -> Option<&'a Place> {
 
 pub(crate) fn read(root: &Entry, policy: &PolicyReader) -> Result<Option<Discord>> {
     let section = root.get("channels").get("discord").section(OURS, SKIPPED)?;
-    let threads = thread_bindings::read(root, &section)?;
-    let token = section.get("token").secret();
     if section.get("enabled").flag()? == Some(false) {
+        return bot(root, &section, policy);
+    }
+    let accounts = section.get("accounts").members()?;
+    let mut enabled = Vec::new();
+    for (name, account) in &accounts {
+        // The token of an account that is not served is still a secret.
+        drop(account.get("token").secret());
+        if account.get("enabled").flag()? != Some(false) {
+            enabled.push((*name, account.clone().section(OURS, SKIPPED)?));
+        }
+    }
+    // The section's own token is that of the account `default`.
+    let has_default = accounts.iter().any(|(name, _)| *name == DEFAULT_ACCOUNT);
+    let serves_section = accounts.is_empty() || (section.get("token").is_set() && !has_default);
+    let is_only = enabled.len() == 1;
+    let mut served = None;
+    for (name, account) in enabled {
+        if !serves_section && (is_only || name == DEFAULT_ACCOUNT) {
+            served = Some(overlaid(&section, &account));
+        } else {
+            account.warn("is not served, since there is one bot; disable the other accounts");
+        }
+    }
+    match &served {
+        Some(node) => bot(root, &section.with_node(node), policy),
+        None if serves_section => bot(root, &section, policy),
+        None => Ok(None),
+    }
+}
+
+/// The section with each key of `account` in place of its own.
+fn overlaid(section: &Entry, account: &Entry) -> Node {
+    let mut node = section.to_node();
+    if let (Value::Map(keys), Value::Map(own)) = (&mut node.value, account.value) {
+        keys.extend(own.as_ref().clone());
+    }
+    node
+}
+
+fn bot(root: &Entry, section: &Entry, policy: &PolicyReader) -> Result<Option<Discord>> {
+    let threads = thread_bindings::read(root, section)?;
+    let token = section.get("token").secret();
+    // The variable may be meant for another program, so it starts no bot without a section.
+    let from_variable = section.reader.secret_variable(TOKEN_VARIABLE);
+    if !section.is_set() || section.get("enabled").flag()? == Some(false) {
         return Ok(None);
     }
-    let Some(token) = token? else {
-        if section.is_set() {
-            section.get("token").warn("is missing or blank, so Discord is not started");
-        }
+    let plugins = root.get("plugins");
+    if plugins.get("entries").get("discord").get("enabled").flag()? == Some(false) {
+        return Ok(None);
+    }
+    let Some(token) = token?.or(from_variable.map(|token| token.trim().to_owned())) else {
+        section.get("token").warn(format!(
+            "is missing or blank, so Discord is not started; set it, or {TOKEN_VARIABLE}"
+        ));
         return Ok(None);
     };
     section.reader.hold(&section.get("token").key, token.trim_start_matches("Bot "));
+    warn_of_lost_limits(root);
     let dm = section.get("dm").section("enabled policy allowFrom", "groupEnabled groupChannels")?;
     let dm_policies = [("allowlist", true), ("pairing", true), ("open", true), ("disabled", false)];
     let dm_policy = section.get("dmPolicy").or(dm.get("policy")).among(&dm_policies)?;
@@ -131,8 +182,22 @@ pub(crate) fn read(root: &Entry, policy: &PolicyReader) -> Result<Option<Discord
         api_url: section.get("apiUrl").url()?,
         gateway_url: section.get("gatewayUrl").url()?,
         direct_messages: dm_policy != Some(false) && dm.get("enabled").flag()? != Some(false),
-        servers: servers(root, &section, policy)?,
+        servers: servers(root, section, policy)?,
     }))
+}
+
+/// These limit what is said in a channel, so no tool can be removed in their place.
+fn warn_of_lost_limits(root: &Entry) {
+    let commands = root.get("commands");
+    let send_policy = root.get("session").get("sendPolicy");
+    for limit in [commands.get("allowFrom"), commands.get("ownerAllowFrom"), send_policy] {
+        if limit.is_set() {
+            limit.warn(
+                "is not enforced; everyone in channels.discord.allowFrom is answered, \
+                 and may use the slash commands",
+            );
+        }
+    }
 }
 
 fn servers(root: &Entry, section: &Entry, policy: &PolicyReader) -> Result<Places> {

@@ -26,7 +26,7 @@ pub(crate) struct McpServer {
 pub(crate) fn read(root: &Entry) -> Result<Vec<McpServer>> {
     let mut servers: Vec<McpServer> = Vec::new();
     for (name, entry) in
-        root.get("mcp").section("servers", "sessionIdleTtlMs")?.get("servers").members()?
+        root.get("mcp").section("servers", "sessionIdleTtlMs apps")?.get("servers").members()?
     {
         let entry = entry.section(OURS, SKIPPED)?;
         if name.trim().is_empty()

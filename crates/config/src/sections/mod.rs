@@ -7,6 +7,7 @@ pub(crate) mod discord;
 pub(crate) mod gateway;
 pub(crate) mod mcp;
 pub(crate) mod models;
+mod plugins;
 pub(crate) mod policy;
 pub(crate) mod restrictions;
 pub(crate) mod sandbox;

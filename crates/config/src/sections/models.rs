@@ -17,6 +17,10 @@ use crate::reader::Entry;
 const PRESETS_AT_ANY_ADDRESS: [&str; 6] =
     ["anthropic", "openai", "openrouter", "google", "deepseek", "ollama"];
 
+/// OpenClaw's names for two APIs whose servers also speak Chat Completions, at another path.
+const OLLAMA_API: &str = "ollama";
+const GOOGLE_API: &str = "google-generative-ai";
+
 /// What Claude charges to read from a cache and to write to one, as parts of its input price.
 const CLAUDE_CACHE_RATIOS: (f64, f64) = (0.1, 1.25);
 
@@ -151,7 +155,9 @@ pub(crate) fn read(root: &Entry, embedded: bool) -> Result<ModelSettings> {
     }
     let (mut aliases, mut catalogue) = (BTreeMap::new(), Vec::new());
     for (name, entry) in root.get("agents").get("defaults").get("models").members()? {
-        let alias = entry.section("alias", "params streaming agentRuntime")?.get("alias");
+        let alias = entry
+            .section("alias", "params streaming agentRuntime pickerRuntimes codeMode")?
+            .get("alias");
         catalogue.push(name.to_owned());
         let Some(text) = alias.text()?.filter(|text| !text.trim().is_empty()) else { continue };
         if let Some(earlier) = aliases.insert(text.trim().to_lowercase(), name.to_owned()) {
@@ -197,12 +203,12 @@ fn provider(name: &str, entry: Entry, embedded: bool) -> Result<ProviderSettings
     Ok(ProviderSettings { provider, preset, key, key_in_headers, models })
 }
 
-fn is_ollama_api(api: &Entry) -> Result<bool> {
-    Ok(api.text()?.is_some_and(|name| name.trim().eq_ignore_ascii_case("ollama")))
+fn is_api(api: &Entry, wanted: &str) -> Result<bool> {
+    Ok(api.text()?.is_some_and(|name| name.trim().eq_ignore_ascii_case(wanted)))
 }
 
 fn wire(api: &Entry) -> Result<Option<Wire>> {
-    if is_ollama_api(api)? {
+    if is_api(api, OLLAMA_API)? || is_api(api, GOOGLE_API)? {
         return Ok(Some(Wire::ChatCompletions));
     }
     let unknown = |name: &str| {
@@ -233,7 +239,8 @@ fn base_url(entry: &Entry, preset: Option<&Preset>) -> Result<String> {
     let is_ollama = preset.is_some_and(|preset| preset.name == "ollama");
     let host = entry.reader.environment.get("OLLAMA_HOST").filter(|_| is_ollama);
     match (key.url()?, host, preset) {
-        (Some(url), ..) if is_ollama_api(&entry.get("api"))? => Ok(ollama_url(&url)),
+        (Some(url), ..) if is_api(&entry.get("api"), OLLAMA_API)? => Ok(ollama_url(&url)),
+        (Some(url), ..) if speaks_googles_api(entry)? => Ok(google_url(&url)),
         (Some(url), ..) => Ok(url),
         (None, Some(host), _) => Ok(ollama_url(&host)),
         (None, None, Some(preset)) => Ok(preset.base_url.into()),
@@ -241,6 +248,22 @@ fn base_url(entry: &Entry, preset: Option<&Preset>) -> Result<String> {
             Err(key.unusable("is missing; write it like http://127.0.0.1:8080/v1"))
         }
     }
+}
+
+/// Whether the provider names Google's API, or names none and has a model that does.
+fn speaks_googles_api(provider: &Entry) -> Result<bool> {
+    let mut api = provider.get("api");
+    for model in provider.get("models").items()? {
+        api = api.or(model.get("api"));
+    }
+    is_api(&api, GOOGLE_API)
+}
+
+/// The Chat Completions address beside that of Gemini's own API.
+fn google_url(url: &str) -> String {
+    let url = url.trim_end_matches('/').trim_end_matches("/openai");
+    let host = url.trim_end_matches("/v1beta").trim_end_matches("/v1");
+    format!("{host}/v1beta/openai")
 }
 
 /// The Chat Completions address of a server given as `OLLAMA_HOST` would give it.

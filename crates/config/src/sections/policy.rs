@@ -7,10 +7,9 @@ use super::mcp::McpServer;
 use crate::error::Result;
 use crate::reader::Entry;
 
-const OURS: &str =
-    "profile allow deny alsoAllow ask byProvider sandbox subagents exec sessions fs web";
-const SKIPPED: &str =
-    "elevated media links message agentToAgent loopDetection sessions_spawn experimental";
+const OURS: &str = "profile allow deny alsoAllow ask byProvider toolsBySender sandbox subagents exec sessions fs web";
+const SKIPPED: &str = "elevated media links message agentToAgent loopDetection sessions_spawn experimental \
+    codeMode swarm github toolSearch updatePlan";
 
 pub(crate) struct PolicyReader {
     /// Every set, and no tool.
@@ -45,6 +44,31 @@ impl PolicyReader {
             }
         }
         Ok(policy)
+    }
+
+    /// A layer for each entry of `toolsBySender`, global or the agent's own.
+    ///
+    /// People share a conversation, and a child's result is retold on nobody's message. So what one sender may not
+    /// use, no one may.
+    pub(super) fn of_senders(&self, root: &Entry, agent: &Entry) -> Result<Vec<Layer>> {
+        let own = agent.get("tools").get("toolsBySender");
+        let mut entries = own.members()?;
+        for (sender, entry) in root.get("tools").get("toolsBySender").members()? {
+            if !own.get(sender).is_set() {
+                entries.push((sender, entry));
+            }
+        }
+        let mut layers = Vec::new();
+        for (sender, entry) in entries {
+            layers.push(self.layer(&entry)?);
+            let restricts = entry.get("allow").is_set() || entry.get("deny").is_set();
+            if restricts && sender != "*" {
+                entry.warn("cannot be enforced for one sender, so it binds everyone");
+            } else if !restricts {
+                entry.warn("grants nothing, since the other senders' limits bind everyone");
+            }
+        }
+        Ok(layers)
     }
 
     /// The `allow` and `deny` of a place, such as a chat channel, named by its key.

@@ -46,7 +46,11 @@ pub(super) fn of_agent(agent: &Entry, defaults: &Subagents) -> Result<Subagents>
 }
 
 pub(super) fn thinking(entry: &Entry) -> Result<Option<Thinking>> {
-    entry.choice(Thinking::NAMES, |name| name.parse().ok())
+    // OpenClaw's `ultra` is its most reasoning, with a prompt that urges delegation.
+    entry.choice(Thinking::NAMES, |name| match name {
+        "ultra" => Some(Thinking::Max),
+        _ => name.parse().ok(),
+    })
 }
 
 fn set<T>(field: &mut T, value: Option<T>) {

@@ -1,6 +1,9 @@
 //! Configs as users write them, through to the requests that a server receives.
 #![cfg(test)]
 
+mod model_choice;
+mod openclaw;
+
 use std::path::Path;
 
 use subagent_config::{Config, ConfigError, Sources, Verdict, Wiring};
@@ -19,9 +22,17 @@ fn home_with(files: &[(&str, &str)]) -> TempDir {
 }
 
 fn load(home: &Path, agent: Option<&str>, url: &str) -> Result<Config, ConfigError> {
+    load_among(home, agent, &[("HOME", "/nowhere"), ("LAB_KEY", "key-of-lab"), ("LAB_URL", url)])
+}
+
+fn load_among(
+    home: &Path,
+    agent: Option<&str>,
+    variables: &[(&str, &str)],
+) -> Result<Config, ConfigError> {
     let mut sources = Sources::default();
-    (sources.home, sources.agent) = (Some(home.into()), agent.map(String::from));
-    let variables = [("HOME", "/nowhere"), ("LAB_KEY", "key-of-lab"), ("LAB_URL", url)];
+    sources.home = Some(home.into());
+    sources.agent = agent.map(String::from);
     Config::load_with(&sources, |name| {
         variables.iter().find(|pair| pair.0 == name).map(|pair| pair.1.into())
     })
