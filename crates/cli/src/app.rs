@@ -8,6 +8,7 @@ use subagent_config::{Config, Sources};
 use subagent_core::{RuntimeBuilder, Work};
 
 use crate::Globals;
+use crate::commands::models;
 use crate::exit::Failure;
 use crate::terminal;
 
@@ -48,6 +49,14 @@ impl Startup {
 
     pub(crate) fn with(self, change: impl FnOnce(Builder) -> Builder) -> Self {
         Self { builder: change(self.builder), ..self }
+    }
+
+    /// Offers a hosted model, unless the command has `named` one.
+    pub(crate) fn offer_model(mut self, globals: &Globals, named: bool) -> Result<Self, Failure> {
+        if !named {
+            self.config = models::offer(globals, self.config)?;
+        }
+        Ok(self)
     }
 
     pub(crate) fn connect_mcp(self, connect: bool) -> Self {
@@ -122,10 +131,7 @@ impl App {
     pub(crate) async fn prepare_model(&self, name: &str, asked_for: bool) {
         let is_local = name.split('/').next() == Some(LOCAL_MODEL);
         if is_local && !asked_for && self.config().uses_default_local_model() {
-            terminal::note(
-                "note: using the small built-in model; choose a stronger one with \
-                 --model PROVIDER/ID, or agents.defaults.model in the config",
-            );
+            models::note_embedded_model(self.config());
         }
         // The run meets the same failure, and then has its fallbacks and its place in the audit.
         if let Err(error) = self.0.prepare_model(name).await {

@@ -24,6 +24,22 @@ pub(crate) fn text_or_stdin(text: String) -> Result<String, Failure> {
     read_text(io::stdin()).map_err(|failure| failure.at("stdin"))
 }
 
+/// Whether stdin is a pipe, or a file with something in it. Nothing is read.
+#[cfg(unix)]
+pub(crate) fn stdin_is_redirected() -> bool {
+    use std::os::fd::AsFd;
+    use std::os::unix::fs::FileTypeExt;
+
+    let stdin = io::stdin().as_fd().try_clone_to_owned().map(File::from);
+    let metadata = stdin.and_then(|stdin| stdin.metadata());
+    metadata.is_ok_and(|it| it.file_type().is_fifo() || (it.is_file() && it.len() > 0))
+}
+
+#[cfg(not(unix))]
+pub(crate) fn stdin_is_redirected() -> bool {
+    !io::stdin().is_terminal()
+}
+
 pub(crate) fn read_file(path: &Path) -> Result<String, Failure> {
     read_text(File::open(path).map_err(Failure::usage)?)
 }

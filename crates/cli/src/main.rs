@@ -17,7 +17,8 @@ use std::process::ExitCode;
 use clap::{ArgAction, Args, Parser, Subcommand};
 
 use crate::commands::{
-    approvals, completions, doctor, maintenance, man, outbox, policy, profile, run, runs, worker,
+    approvals, completions, doctor, maintenance, man, models, outbox, policy, profile, run, runs,
+    worker,
 };
 use crate::exit::{Failure, Outcome};
 
@@ -68,6 +69,9 @@ enum Command {
     /// Inspect and control runs
     #[command(subcommand)]
     Runs(runs::Command),
+    /// List, choose and test models
+    #[command(subcommand)]
+    Models(models::Command),
     /// Manage the roles that an agent can delegate to
     #[command(subcommand)]
     Profile(profile::Command),
@@ -103,6 +107,7 @@ async fn dispatch(Cli { command, globals }: Cli) -> Outcome {
         Command::Run(args) => run::execute(&globals, *args).await,
         Command::Chat(args) => chat::execute(&globals, args).await,
         Command::Runs(command) => runs::execute(&globals, command).await,
+        Command::Models(command) => models::execute(&globals, command).await,
         Command::Profile(command) => profile::execute(&globals, command).await,
         Command::Policy(command) => policy::execute(&globals, command).await,
         Command::Approvals(command) => approvals::execute(&globals, command).await,

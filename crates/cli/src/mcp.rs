@@ -33,11 +33,12 @@ pub(crate) async fn execute(globals: &Globals, args: Args) -> Outcome {
         terminal::warn(warning);
     }
     if let Some(model) = &args.model {
+        config.check_model_policy(model)?;
         for agent in config.agents_mut() {
             agent.subagents.models = vec![model.clone()];
         }
     } else if config.uses_default_local_model() {
-        terminal::note("note: using the small built-in model; choose a stronger one with --model");
+        crate::commands::models::note_embedded_model(&config);
     }
     let mut server = McpServer::stdio().deny(entries(&args.deny));
     if let Some(allowed) = &args.allow {

@@ -26,9 +26,9 @@ pub(crate) struct TaskFlags {
     /// Take these tools, patterns and @sets away, comma-separated
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     deny: Vec<String>,
-    /// What the child should know besides its goal
+    /// What the child should know besides its goal; - reads it from stdin
     #[arg(long, value_name = "TEXT")]
-    context: Option<String>,
+    pub(crate) context: Option<String>,
     /// Skills to add, comma-separated
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     skill: Vec<String>,

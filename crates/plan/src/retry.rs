@@ -200,7 +200,7 @@ impl Planner {
         let agent = self.agent(Some(&run.agent))?;
         let asked = [ModelOverride { name, required: true }];
         let warnings = &mut run.result.warnings;
-        setup.models = self.models.choose(&agent.id, &asked, &setup.models, warnings)?;
+        setup.models = self.models.choose(agent, &asked, &setup.models, warnings)?;
 
         let mut permissions = Permissions::of(&setup)?;
         let allowed = self.agent_grant(agent, &setup.models, None)?.into_grant();

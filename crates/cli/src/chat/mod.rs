@@ -58,8 +58,11 @@ pub(crate) async fn execute(globals: &Globals, args: Args) -> Outcome {
     (conversation.name, conversation.model) = (args.session, args.model);
     conversation.restrictions = vec![Layer::new("--deny").deny(entries(&args.deny))];
 
-    let config = globals.load_config()?;
+    let mut config = globals.load_config()?;
     config.warnings().iter().for_each(terminal::warn);
+    if conversation.model.is_none() {
+        config = crate::commands::models::offer(globals, config)?;
+    }
     let key = conversation.key(config.agents().first().map_or("main", |agent| &agent.id))?;
     let left_over = config.open_store().await?.backlog(Some(&key)).await?;
     if left_over.runs + left_over.sessions > 0 {

@@ -7,6 +7,7 @@ pub(crate) mod doctor;
 mod foreground;
 pub(crate) mod maintenance;
 pub(crate) mod man;
+pub(crate) mod models;
 pub(crate) mod outbox;
 pub(crate) mod policy;
 pub(crate) mod profile;

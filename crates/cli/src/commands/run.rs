@@ -1,7 +1,7 @@
 //! `run`: one goal. A file of tasks goes to [`batch`].
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::ArgGroup;
 use subagent_core::{Spawn, Work};
@@ -10,8 +10,8 @@ use subagent_protocol::Task;
 use super::{batch, foreground};
 use crate::Globals;
 use crate::app::Startup;
-use crate::exit::{Exit, Outcome};
-use crate::input::text_or_stdin;
+use crate::exit::{Exit, Failure, Outcome};
+use crate::input::{stdin_is_redirected, text_or_stdin};
 use crate::signals::Signals;
 use crate::task_flags::TaskFlags;
 use crate::terminal;
@@ -35,7 +35,8 @@ pub(crate) struct Args {
     flags: TaskFlags,
 }
 
-pub(crate) async fn execute(globals: &Globals, args: Args) -> Outcome {
+pub(crate) async fn execute(globals: &Globals, mut args: Args) -> Outcome {
+    take_stdin(&mut args)?;
     if let Some(path) = &args.tasks {
         return batch::start(globals, path, args.flags, args.parallel).await;
     }
@@ -47,6 +48,7 @@ pub(crate) async fn execute(globals: &Globals, args: Args) -> Outcome {
     spawn.task.validate()?;
     let scope = Work::Scope(uuid::Uuid::new_v4().to_string());
     let startup = Startup::new(globals, scope)?.parallel(args.parallel);
+    let startup = startup.offer_model(globals, spawn.task.model.is_some())?;
     let app = startup.start_with(terminal::ask_on_terminal).await?;
     app.closing(async |app| {
         let mut signals = Signals::listen()?;
@@ -60,4 +62,27 @@ pub(crate) async fn execute(globals: &Globals, args: Args) -> Outcome {
         foreground::follow(globals, app.runtime(), &accepted.run_id, events, signals).await
     })
     .await
+}
+
+/// Reads stdin for `--context -`. Input that nothing asks for stays unread, since a script may need it next.
+fn take_stdin(args: &mut Args) -> Result<(), Failure> {
+    let is_taken =
+        args.goal.as_deref() == Some("-") || args.tasks.as_deref() == Some(Path::new("-"));
+    if args.flags.context.as_deref() != Some("-") {
+        if !is_taken && args.goal.is_some() && stdin_is_redirected() {
+            terminal::warn("stdin is not read; to give it to the child, add --context -");
+        }
+        return Ok(());
+    }
+    if is_taken {
+        return Err(Failure::usage("only one of --context, --tasks and the goal can be -"));
+    }
+    let context = text_or_stdin("-".into())?;
+    if context.trim().is_empty() {
+        terminal::warn("stdin is empty, so --context - gives the child nothing");
+        args.flags.context = None;
+    } else {
+        args.flags.context = Some(context);
+    }
+    Ok(())
 }

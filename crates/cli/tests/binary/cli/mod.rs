@@ -1,5 +1,6 @@
 mod batch;
 mod logs;
+mod models;
 mod profile;
 mod run;
 mod runs;
