@@ -26,6 +26,7 @@ const LAYERS: &[&[&str]] = &[
         "tools",
         "exec",
         "web",
+        "media",
         "memory",
         "mcp",
         "worktree",

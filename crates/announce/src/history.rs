@@ -153,6 +153,9 @@ fn row(message: &Message, tools: bool, secrets: &Secrets) -> Option<HistoryRow> 
             });
             HistoryRow { tool_calls: calls.collect(), ..HistoryRow::new(Role::Assistant, text) }
         }
+        Message::Attachment(file) => {
+            HistoryRow::new(Role::User, field(&secrets.mask(&format!("[{file}]"))))
+        }
         Message::Tool(result) if tools => HistoryRow {
             call_id: Some(field(&secrets.mask(&result.call_id))),
             is_error: result.is_error,

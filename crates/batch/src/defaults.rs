@@ -44,6 +44,9 @@ impl Defaults {
         if task.key.is_some() {
             return Err(BatchError::NoDefault("key"));
         }
+        if !task.attachments.is_empty() {
+            return Err(BatchError::NoDefault("attachments"));
+        }
         Ok(Self {
             profile: task.profile,
             instructions: task.instructions,

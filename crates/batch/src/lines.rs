@@ -70,6 +70,7 @@ fn fields(task: &Task) -> Value {
         "output_schema": task.output_schema,
         "isolation": task.worktree.then_some("worktree"),
         "key": task.key,
+        "attachments": unless_empty(&task.attachments),
     })
 }
 
@@ -110,6 +111,7 @@ mod tests {
             "model": "p/m", "thinking": "xhigh", "temperature_tier": "creative", "max_loop_iterations": 3,
             "timeout_seconds": 1.5, "budget": {"maxTokens": 9, "maxCostUsd": 0.25, "maxRuns": 2},
             "output_schema": {"type": "string"}, "isolation": "worktree", "key": [1],
+            "attachments": [{"path": "a.pdf"}, {"name": "b", "content": "aGk=", "encoding": "base64"}],
         });
         let line = write(&parse(&full.to_string()).unwrap());
         assert_eq!(line.lines().count(), 1);

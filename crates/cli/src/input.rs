@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, IsTerminal, Read};
 use std::path::Path;
 
-use subagent_protocol::Task;
+use subagent_protocol::{AttachedFile, Attachment, Task};
 
 use crate::exit::Failure;
 use crate::terminal;
@@ -42,6 +42,15 @@ pub(crate) fn stdin_is_redirected() -> bool {
 
 pub(crate) fn read_file(path: &Path) -> Result<String, Failure> {
     read_text(File::open(path).map_err(Failure::usage)?)
+}
+
+/// A file of any kind, under its own name. Whether it can be used is decided when the run is planned.
+pub(crate) fn read_attachment(path: &Path) -> Result<AttachedFile, Failure> {
+    let mut bytes = Vec::new();
+    let limit = Attachment::MAX_BYTES as u64 + 1;
+    let read = File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes));
+    read.map_err(|error| Failure::usage(format!("--attach {}: {error}", path.display())))?;
+    Ok(AttachedFile::new(path.file_name().unwrap_or_default().to_string_lossy(), bytes))
 }
 
 /// All of `source`, without its byte order mark and with `\n` for `\r\n`.

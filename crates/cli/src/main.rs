@@ -123,6 +123,7 @@ async fn dispatch(Cli { command, globals }: Cli) -> Outcome {
 }
 
 fn main() -> ExitCode {
+    subagent::media::serve_if_helper();
     let cli = Cli::parse();
     terminal::show_logs(cli.globals.verbose);
     let outcome = tokio::runtime::Runtime::new().map_err(Failure::failed).and_then(|tokio| {

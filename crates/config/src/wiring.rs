@@ -66,6 +66,10 @@ impl Config {
             .sandbox_problem(move || probed.probe().err().map(|problem| problem.to_string()))
             .secrets(&self.secrets)
             .max_concurrent(self.limits.max_concurrent);
+        #[cfg(feature = "media")]
+        {
+            builder = builder.decoder(subagent_media::Media::new());
+        }
         if let Some(home) = &self.home {
             builder = builder
                 .transcripts(home.join("transcripts"))

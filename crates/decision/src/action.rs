@@ -30,7 +30,7 @@ pub enum Action {
     ReadSpending(Vec<RunId>),
     /// Show the next request to the extensions, for `request_reviewed`.
     ReviewRequest,
-    /// Send the `summary_request` if there is one, and else the session's messages, to `model_name`, for `model_replied` or `model_failed`.
+    /// Send the `summary_request` if there is one, and else the `request_messages`, to `model_name`, for `model_replied` or `model_failed`.
     CallModel,
     /// Ask the tools and the extensions whether these calls may go ahead, for `calls_reviewed`.
     ReviewCalls(Vec<Call>),
@@ -50,6 +50,10 @@ pub enum Action {
     LoadRun(RunId),
     /// Stop. The store no longer counts the session as this worker's.
     Leave(Exit),
+    /// Ask the request's model what it reads besides text, for `model_described`.
+    DescribeModel,
+    /// Read the bytes of the attachments with these hashes, for `blobs_loaded`.
+    LoadBlobs(Vec<String>),
 }
 
 /// A change to the journal and the inbox that needs no effect.
@@ -87,6 +91,8 @@ impl Action {
             Self::HandBack(_) => "HandBack",
             Self::LoadRun(_) => "LoadRun",
             Self::Leave(_) => "Leave",
+            Self::DescribeModel => "DescribeModel",
+            Self::LoadBlobs(_) => "LoadBlobs",
         }
     }
 

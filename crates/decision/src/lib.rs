@@ -2,6 +2,7 @@
 
 mod action;
 mod answer;
+mod attachments;
 mod commit;
 mod ending;
 mod model_call;

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use subagent_announce::sanitise;
 use subagent_prompt::{ActiveChild, active_subagents};
-use subagent_protocol::{Account, ModelError, ModelInfo, ModelReply, Reason, Spent, Status, Usage};
+use subagent_protocol::{
+    Account, Inputs, ModelError, ModelInfo, ModelReply, Reason, Spent, Status, Usage,
+};
 use subagent_session::{Attempts, Ending, Entry, Fit, Source, spread};
 use subagent_store::{RunKind, RunRecord};
 
@@ -41,6 +43,8 @@ pub(crate) struct Attempt {
     pub(crate) outage_is_checked: bool,
     /// Whether it finds out, for all who wait, if the model is back.
     pub(crate) is_probe: bool,
+    /// What the model reads besides text. It is asked only if the request has attachments.
+    pub(crate) inputs: Option<Inputs>,
     budget_is_checked: bool,
     is_reviewed: bool,
 }
@@ -76,6 +80,10 @@ impl State {
         if has_children && self.session.starts_turn() && !request.children_are_listed {
             return Action::ListChildren;
         }
+        let without_oldest_files = self.session.shed_attachments();
+        if !without_oldest_files.is_empty() {
+            return Action::record(Entry::Rewrite(without_oldest_files));
+        }
         let preparation = match self.fit() {
             Fit::Shorten(changes) => Some(Action::record(Entry::Rewrite(changes))),
             Fit::Summarise(count) => self.prepare_summary(count),
@@ -100,6 +108,9 @@ impl State {
         let limited: Vec<_> = self.limited_accounts().map(|account| account.run.clone()).collect();
         if !limited.is_empty() && !attempt.budget_is_checked {
             return self.after_commit(Action::ReadSpending(limited));
+        }
+        if let Some(lookup) = self.next_for_attachments() {
+            return self.after_commit(lookup);
         }
         if self.worker.has_reviewers && !attempt.is_reviewed {
             return self.after_commit(Action::ReviewRequest);
@@ -186,10 +197,13 @@ impl State {
 
     /// Records the model's reply, and returns what it cost.
     pub fn model_replied(&mut self, mut reply: ModelReply) -> Usage {
-        let warnings = std::mem::take(&mut reply.warnings);
+        let mut warnings = std::mem::take(&mut reply.warnings);
         let usage = match self.summary_excerpt() {
             Some(excerpt) => self.summary_written(&excerpt, &reply),
-            None => self.record_reply(reply),
+            None => {
+                warnings.extend(self.attachment_warnings());
+                self.record_reply(reply)
+            }
         };
         for warning in warnings {
             self.append_all(self.session.warning(warning));

@@ -8,6 +8,7 @@ use subagent_session::{Conclusion, Entry, Facts, Session, Source};
 use subagent_store::{Claim, Commit, SessionRecord};
 
 use crate::answer::AnswerReview;
+use crate::attachments::Blobs;
 use crate::model_call::Request;
 use crate::tool_calls::Round;
 use crate::unreadable::read_journal;
@@ -41,6 +42,7 @@ pub struct State {
     /// Lines for a person that the worker has yet to show.
     notices: Vec<String>,
     pub(crate) request: Request,
+    pub(crate) blobs: Blobs,
     pub(crate) round: Round,
     pub(crate) answer_review: AnswerReview,
 
@@ -82,6 +84,7 @@ impl State {
             models: Vec::new(),
             notices: Vec::new(),
             request: Request::default(),
+            blobs: Blobs::new(),
             round: Round::default(),
             answer_review: AnswerReview::default(),
             unreadable,
@@ -206,6 +209,7 @@ impl State {
             Entry::Checkpoint(_) => self.pending.checkpoint = Some(self.session.journal_length()),
             Entry::Intent => self.facts.intent_is_fresh = true,
             Entry::Result(_) => {
+                self.pending.attachments.extend(entry.attachments());
                 self.pending.progress = true;
                 self.facts.intent_is_fresh = false;
                 self.round.first_call_answered();

@@ -228,6 +228,7 @@ impl State {
                 neutralise(&self.worker.secrets.mask(&result.content)).into_owned()
             }
         };
+        self.clean_attachments(&mut result, limit);
         result.call_id.clone_from(&call.id);
         self.append(Entry::Result(result));
     }

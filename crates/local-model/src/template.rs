@@ -76,13 +76,18 @@ fn latest_goal<'a>(request: &ModelRequest<'a>) -> Option<&'a str> {
     Some(last_block().unwrap_or(text)).filter(|goal| goal.len() <= MAX_GOAL_BYTES)
 }
 
-/// The model fills in every number that it is offered, and so reads one line of a file.
-fn without_optional_numbers(parameters: &Value) -> Value {
+/// The model fills in every number that it is offered, and so reads one line of a file. It has no use for attachments,
+/// since it sees no images.
+fn without_wasted_fields(parameters: &Value) -> Value {
     let required = parameters["required"].as_array().map_or(&[][..], Vec::as_slice);
     let mut shown = parameters.clone();
+    if let Some(Value::Object(task)) = shown.pointer_mut("/properties/tasks/items/properties") {
+        task.remove("attachments");
+    }
     if let Some(Value::Object(fields)) = shown.get_mut("properties") {
         fields.retain(|name, field| {
-            field["type"] != "integer" || required.iter().any(|needed| needed == name)
+            let is_wasted = field["type"] == "integer" || name == "attachments";
+            !is_wasted || required.iter().any(|needed| needed == name)
         });
     }
     shown
@@ -123,7 +128,7 @@ impl Prompt {
             self.text("\n{\"type\": \"function\", \"function\": {\"name\": ").json(&*tool.name);
             self.text(", \"description\": ").json(&*tool.description);
             self.text(", \"parameters\": ")
-                .json(without_optional_numbers(&tool.parameters))
+                .json(without_wasted_fields(&tool.parameters))
                 .text("}}");
         }
         self.text("\n").control(CloseTools);
@@ -264,8 +269,12 @@ mod tests {
     fn only_numbers_that_a_tool_needs_are_offered() {
         let (number, text) = (json!({"type": "integer"}), json!({"type": "string"}));
         let all = json!({"line": number, "limit": number, "path": text});
-        let shown = without_optional_numbers(&json!({"properties": all, "required": ["line"]}));
+        let shown = without_wasted_fields(&json!({"properties": all, "required": ["line"]}));
         assert_eq!(shown["properties"], json!({"line": number, "path": text}));
+
+        let task = json!({"properties": {"attachments": {}, "goal": text}});
+        let run = json!({"properties": {"attachments": {}, "tasks": {"items": task}}});
+        assert!(!without_wasted_fields(&run).to_string().contains("attachments"));
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rmcp::model::{JsonObject, Tool as Listed};
 use serde_json::{Value, json};
 use subagent_protocol::{
-    Arguments, BoxFuture, Effect, RunId, Tool, ToolContext, ToolError, ToolSpec,
+    Arguments, BoxFuture, Effect, RunId, Tool, ToolContext, ToolError, ToolOutput, ToolSpec,
 };
 
 use crate::browser::Browser;
@@ -152,11 +152,20 @@ impl Tool for RemoteTool {
     fn call(
         &self,
         context: ToolContext,
-        mut arguments: Value,
+        arguments: Value,
     ) -> BoxFuture<'_, Result<String, ToolError>> {
+        let calling = self.call_with_attachments(context, arguments);
+        Box::pin(async { calling.await.map(ToolOutput::into_text) })
+    }
+
+    fn call_with_attachments(
+        &self,
+        context: ToolContext,
+        mut arguments: Value,
+    ) -> BoxFuture<'_, Result<ToolOutput, ToolError>> {
         Box::pin(async move {
             if let Some(cursor) = Arguments::new(&arguments)?.text(MORE)? {
-                return Ok(self.pages.more(&context, cursor)?);
+                return Ok(self.pages.more(&context, cursor)?.into());
             }
             let mut arguments = arguments.as_object_mut().map(std::mem::take).unwrap_or_default();
             arguments.remove(MORE);
@@ -166,7 +175,10 @@ impl Tool for RemoteTool {
                 reply = self.send(&context.run_id, arguments) => reply,
             };
             let page = |text| self.pages.first(&context, text);
-            reply.map(page).map_err(|text| ToolError::new(page(text)))
+            let content = reply.map_err(|text| ToolError::new(page(text)))?;
+            let mut output = content.decode(&context).await;
+            output.text = page(output.text);
+            Ok(output)
         })
     }
 

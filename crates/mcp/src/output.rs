@@ -1,31 +1,105 @@
-//! Turns results into text, and holds long ones, so that reading on never repeats a call.
+//! Turns results into text and attachments, and holds long ones, so that reading on never repeats a call.
 
 use std::collections::{HashMap, VecDeque};
 use std::hash::{BuildHasher, RandomState};
 
 use parking_lot::Mutex;
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
-use subagent_protocol::{ArgumentError, RunId, ToolContext};
+use subagent_protocol::{
+    ArgumentError, AttachedFile, Attachment, DecodeError, RunId, ToolContext, ToolOutput,
+};
 
 /// The argument that asks for more of a result.
 pub(crate) const MORE: &str = "_more";
 const HELD_PER_RUN: usize = 8;
 /// Room for the line that names the next page.
 const FOOTER: usize = 160;
+/// More images than this in one result are left out.
+const MAX_FILES: usize = 8;
 
-/// A tool's text, or the text of its failure.
-pub(crate) type Reply = Result<String, String>;
+/// A tool's content, or the text of its failure.
+pub(crate) type Reply = Result<Content, String>;
+
+pub(crate) struct Content {
+    pub(crate) text: String,
+    files: Vec<File>,
+}
+
+/// An image or a PDF as the server sent it.
+struct File {
+    name: String,
+    media_type: String,
+    base64: String,
+}
+
+impl Content {
+    /// Decodes the files. One that cannot be read becomes a note, since the call has had its effect.
+    pub(crate) async fn decode(self, context: &ToolContext) -> ToolOutput {
+        let mut output = ToolOutput::new(self.text);
+        for File { name, media_type, base64 } in self.files {
+            match decode_file(&name, &base64, context).await {
+                Ok(pdf) if !pdf.text.is_empty() => {
+                    output.text += &format!("\n{name}:\n{}", pdf.text)
+                }
+                Ok(attachment) => output.attachments.push(attachment),
+                Err(error) => {
+                    output.text +=
+                        &format!("\n[Left out, since it is not text: {media_type}; {error}]")
+                }
+            }
+        }
+        output
+    }
+}
+
+async fn decode_file(
+    name: &str,
+    base64: &str,
+    context: &ToolContext,
+) -> Result<Attachment, DecodeError> {
+    match AttachedFile::from_base64(name, base64) {
+        Ok(AttachedFile::Content { bytes, .. }) => context.decoder.decode(name, bytes).await,
+        _ => Err(DecodeError::new(name, "the server's data is not Base64")),
+    }
+}
 
 pub(crate) fn render(result: CallToolResult) -> Reply {
     let has_text = result.content.iter().any(|block| matches!(block, ContentBlock::Text(_)));
-    let mut parts: Vec<_> = result.content.into_iter().map(describe).collect();
+    let mut parts = Vec::new();
+    let mut files = Vec::new();
+    for block in result.content {
+        match file_in(&block, files.len() + 1) {
+            Some(file) if result.is_error != Some(true) && files.len() < MAX_FILES => {
+                parts.push(format!("[{}]", file.name));
+                files.push(file);
+            }
+            _ => parts.push(describe(block)),
+        }
+    }
     // Servers repeat structured content as text, so it is shown only where they did not.
     parts.extend(result.structured_content.filter(|_| !has_text).map(|value| value.to_string()));
     let text = Some(parts.join("\n")).filter(|text| !text.is_empty());
     match result.is_error {
         Some(true) => Err(text.unwrap_or_else(|| "the tool failed and gave no reason".into())),
-        _ => Ok(text.unwrap_or_else(|| "[No output.]".into())),
+        _ => Ok(Content { text: text.unwrap_or_else(|| "[No output.]".into()), files }),
     }
+}
+
+/// The image or PDF in a block, if it has one. It is the result's `number`th.
+fn file_in(block: &ContentBlock, number: usize) -> Option<File> {
+    let (name, media_type, base64) = match block {
+        ContentBlock::Image(image) => (format!("image {number}"), &image.mime_type, &image.data),
+        ContentBlock::Resource(embedded) => match &embedded.resource {
+            ResourceContents::BlobResourceContents { uri, mime_type: Some(kind), blob, .. }
+                if kind.starts_with("image/") || kind == "application/pdf" =>
+            {
+                (uri.clone(), kind, blob)
+            }
+            _ => return None,
+        },
+        _ => return None,
+    };
+    Some(File { name, media_type: media_type.clone(), base64: base64.clone() })
 }
 
 fn describe(block: ContentBlock) -> String {

@@ -58,6 +58,7 @@ impl Planner {
         let resolution = self.child_grant(agent, &setup.models, child, task, &inputs)?;
         warnings.extend(resolution.warnings().iter().map(ToString::to_string));
         let grant = resolution.into_grant();
+        let attached = self.read_attachments(task, agent, &setup.models, requester).await?;
 
         // The requester's folder may not be the one that this process has for the agent.
         let workspace = match inherits_from {
@@ -81,7 +82,7 @@ impl Planner {
             &permissions.requires_sandbox.to_string(),
         ]);
 
-        let prompt = inputs.render(agent, spawn, &permissions, cwd.as_deref());
+        let prompt = inputs.render(agent, &attached.added_to(spawn), &permissions, cwd.as_deref());
         let transcript = match requester {
             Some(requester) if spawn.fork => requester.fork(&mut warnings),
             _ => None,
@@ -98,6 +99,7 @@ impl Planner {
         journal.extend(transcript);
         journal.push(Entry::Open(run_header(&run)));
         journal.push(Entry::input(Source::Goal, self.secrets.mask(&prompt)));
+        journal.extend(attached.attachments.into_iter().map(Entry::Attach));
         Ok(new_session(spawn, asking, session, run, &journal))
     }
 

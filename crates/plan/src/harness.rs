@@ -107,6 +107,11 @@ impl Planner {
         check_enforceable(spawn)?;
         let task = &spawn.task;
         check_schema(task.output_schema.as_ref())?;
+        let attached = self.read_attachments(task, asking, &[], requester).await?;
+        if let Some(attachment) = attached.attachments.first() {
+            let problem = format!("a harness takes only text, so give it the path of {attachment}");
+            return Err(ArgumentError::new("attachments", problem).into());
+        }
         let workspace: Arc<Path> = match (&target.workspace, requester) {
             (Some(folder), _) => folder.as_path().into(),
             (None, Some(requester)) => requester.frozen.workspace.clone(),
@@ -149,7 +154,7 @@ impl Planner {
         let journal = [
             Entry::Setup(permissions.into_setup(setup)?),
             Entry::Open(run_header(&run)),
-            Entry::input(Source::Goal, self.secrets.mask(&prompt(task))),
+            Entry::input(Source::Goal, self.secrets.mask(&prompt(&attached.added_to(spawn).task))),
         ];
         Ok(new_session(spawn, asking, session, run, &journal))
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use subagent_announce::Secrets;
-use subagent_protocol::{Model, ToolSpec, Worktrees};
+use subagent_protocol::{Decoder, Model, NoDecoder, ToolSpec, Worktrees};
 use subagent_store::Store;
 use subagent_tool_policy::{Catalogue, Layer, preset};
 use subagent_workspace::Guard;
@@ -26,6 +26,8 @@ pub struct Planner {
     pub sandbox_problem: Arc<dyn Fn() -> Option<String> + Send + Sync>,
     /// Makes worktrees. Without it, a task that asks for a worktree is refused.
     pub worktrees: Option<Arc<dyn Worktrees>>,
+    /// Checks and scales images, and reads PDFs. The default refuses them all.
+    pub decoder: Arc<dyn Decoder>,
     pub(crate) store: Arc<dyn Store>,
     pub(crate) models: Arc<Models>,
     pub(crate) catalogue: Catalogue,
@@ -50,6 +52,7 @@ impl Planner {
             secrets: Secrets::default(),
             attended: false,
             worktrees: None,
+            decoder: Arc::new(NoDecoder),
             sandbox_problem: Arc::new(|| Some("this host has no sandbox".to_owned())),
             store,
             models: Arc::default(),

@@ -80,6 +80,7 @@ pub(crate) fn new_session(
     journal: &[Entry],
 ) -> NewSession {
     let mut new = NewSession::new(session, Some(run), journal.iter().map(Entry::encode).collect());
+    new.attachments = journal.iter().flat_map(Entry::attachments).collect();
     if spawn.background {
         new.max_children = Some(asking.subagents.max_children);
     }

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::DecodePaddingMode;
 use base64::engine::general_purpose::{GeneralPurpose, PAD};
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
 
 use crate::{ArgumentError, Arguments};
 
@@ -55,7 +57,11 @@ impl AttachedFile {
 
     /// Reads the field `attachments`: a list of `{path}` or `{name, content, encoding, mimeType}`.
     pub fn list_from(arguments: Arguments<'_>) -> Result<Vec<Self>, ArgumentError> {
-        let Some(list) = arguments.get("attachments") else { return Ok(Vec::new()) };
+        arguments.get("attachments").map_or(Ok(Vec::new()), Self::from_list)
+    }
+
+    /// Reads the value of that field. A path may also stand in the list as a string.
+    pub fn from_list(list: &Value) -> Result<Vec<Self>, ArgumentError> {
         let Some(list) = list.as_array() else {
             let shape = "must be a list of {path} or {name, content, encoding}";
             return Err(ArgumentError::new("attachments", shape));
@@ -63,6 +69,8 @@ impl AttachedFile {
         let mut files = Vec::new();
         for (index, item) in list.iter().enumerate() {
             let file = match item.as_str() {
+                // Models fill unused fields with placeholders.
+                Some(path) if path.trim().is_empty() => continue,
                 Some(path) => Ok(Self::Path(path.to_owned())),
                 None => Arguments::new(item).and_then(Self::from_arguments),
             };
@@ -76,9 +84,8 @@ impl AttachedFile {
 
     fn from_arguments(arguments: Arguments<'_>) -> Result<Self, ArgumentError> {
         arguments.only(FIELDS)?;
-        let content = arguments.text("content")?;
-        if let Some(path) = arguments.text("path")?.filter(|path| !path.is_empty()) {
-            if content.is_some_and(|content| !content.is_empty()) {
+        if let Some(path) = arguments.text("path")? {
+            if arguments.get("content").is_some() {
                 return Err(ArgumentError::new(
                     "path",
                     "cannot go with `content`; give one of them",
@@ -86,9 +93,7 @@ impl AttachedFile {
             }
             return Ok(Self::Path(path.to_owned()));
         }
-        let Some(content) = content else {
-            return Err(ArgumentError::new("content", "is required, unless `path` is given"));
-        };
+        let content = arguments.content("content")?;
         let name = arguments.required_text("name")?;
         match arguments.text("encoding")?.unwrap_or_default().to_ascii_lowercase().as_str() {
             "base64" => Self::from_base64(name, content),
@@ -110,6 +115,19 @@ fn is_binary_type(media_type: &str) -> bool {
         || (media_type.starts_with("image/") && !media_type.ends_with("+xml"))
 }
 
+/// Writes what [`AttachedFile::from_list`] reads.
+impl Serialize for AttachedFile {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let fields = match self {
+            Self::Content { name, bytes } => {
+                json!({"name": name, "content": BASE64.encode(bytes), "encoding": "base64"})
+            }
+            Self::Path(path) => json!({"path": path}),
+        };
+        fields.serialize(serializer)
+    }
+}
+
 impl fmt::Debug for AttachedFile {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -121,8 +139,6 @@ impl fmt::Debug for AttachedFile {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
-
     use super::*;
 
     fn parse(item: Value) -> Result<Vec<AttachedFile>, String> {

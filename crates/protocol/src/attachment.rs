@@ -123,6 +123,8 @@ impl Eq for Attachment {}
 /// Makes attachments of files that anyone may have written.
 pub trait Decoder: fmt::Debug + Send + Sync + RefUnwindSafe {
     /// Checks an image and scales it down where needed, or reads the text of a PDF. The bytes decide which it is.
+    ///
+    /// A PDF that no provider would take as a file comes back with its text, and without its bytes.
     fn decode<'a>(
         &'a self,
         name: &'a str,

@@ -75,6 +75,7 @@ impl Task {
         "output_schema",
         "isolation",
         "key",
+        "attachments",
     ];
 
     /// A task with nothing but a goal.
@@ -151,6 +152,7 @@ impl Task {
             max_loop_iterations: iterations.map(|limit| limit.try_into().unwrap_or(u32::MAX)),
             timeout: arguments.seconds("timeout_seconds")?,
             key: arguments.get("key").cloned(),
+            attachments: AttachedFile::list_from(arguments)?,
             ..Self::default().with_safeguards(arguments)?
         })
     }

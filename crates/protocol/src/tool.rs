@@ -80,6 +80,12 @@ impl ToolOutput {
     }
 }
 
+impl From<String> for ToolOutput {
+    fn from(text: String) -> Self {
+        Self::new(text)
+    }
+}
+
 /// Describes a tool.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]

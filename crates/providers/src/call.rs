@@ -5,12 +5,13 @@ use std::borrow::Cow;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use subagent_protocol::{
-    Message, ModelInfo, ModelRequest, Part, Sampling, Thinking, ToolCall, ToolResult,
+    Attachment, Message, ModelInfo, ModelRequest, Part, Sampling, Thinking, ToolCall, ToolResult,
 };
 use subagent_sampling::{Family, ModelId};
 use uuid::Uuid;
 
 use crate::Wire;
+use crate::files::File;
 use crate::preset::Dialect;
 use crate::quirks::{Quirk, Quirks};
 
@@ -28,34 +29,114 @@ pub(crate) struct Call<'a> {
 }
 
 pub(crate) enum Turn<'a> {
-    /// Never blank, and never next to another.
-    User(Cow<'a, str>),
+    /// Never empty, and never next to another.
+    User(Vec<Piece<'a>>),
     /// Ends in text or a call. Any provider blocks in it are this model's own.
     Assistant(Vec<&'a Part>),
-    Tool(&'a ToolResult),
+    /// With those of its files that the wire takes inside a result.
+    Tool(&'a ToolResult, Vec<File<'a>>),
+}
+
+pub(crate) enum Piece<'a> {
+    /// Never blank, and never next to another.
+    Text(Cow<'a, str>),
+    File(File<'a>),
+}
+
+impl<'a> Piece<'a> {
+    fn of(attachment: &'a Attachment) -> Self {
+        match File::new(attachment) {
+            Some(file) => Self::File(file),
+            None => Self::Text(format!("[{attachment} is left out: it cannot be sent]").into()),
+        }
+    }
+}
+
+/// What a message holds: a string if it is only text, which every server takes, and else a list.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(crate) enum TextOrParts<'a, P> {
+    Text(Cow<'a, str>),
+    Parts(Vec<P>),
+}
+
+impl<'a, P: From<Piece<'a>>> TextOrParts<'a, P> {
+    pub(crate) fn new(pieces: Vec<Piece<'a>>) -> Self {
+        match pieces.as_slice() {
+            [Piece::Text(text)] => Self::Text(text.clone()),
+            _ => Self::Parts(pieces.into_iter().map(P::from).collect()),
+        }
+    }
+
+    pub(crate) fn of_result(text: &'a str, files: Vec<File<'a>>) -> Self {
+        let mut pieces = Vec::new();
+        if files.is_empty() || !is_blank(text) {
+            pieces.push(Piece::Text(text.into()));
+        }
+        pieces.extend(files.into_iter().map(Piece::File));
+        Self::new(pieces)
+    }
+}
+
+fn add_piece<'a>(turns: &mut Vec<Turn<'a>>, piece: Piece<'a>) {
+    let Some(Turn::User(pieces)) = turns.last_mut() else {
+        turns.push(Turn::User(vec![piece]));
+        return;
+    };
+    match (pieces.last_mut(), piece) {
+        (Some(Piece::Text(earlier)), Piece::Text(text)) => earlier.to_mut().extend(["\n\n", &text]),
+        (_, piece) => pieces.push(piece),
+    }
 }
 
 impl<'a> Call<'a> {
     pub(crate) fn turns(&self) -> Vec<Turn<'a>> {
         let mut turns = Vec::with_capacity(self.request.messages.len());
-        for message in self.request.messages {
-            match &**message {
+        // Nothing may stand between the results of one reply, so files that cannot be in them wait for the last.
+        let mut waiting = Vec::new();
+        let mut messages = self.request.messages.iter().map(|message| &**message).peekable();
+        while let Some(message) = messages.next() {
+            match message {
                 Message::User(text) => {
                     let text = if is_blank(text) { "(empty message)" } else { text };
-                    match turns.last_mut() {
-                        Some(Turn::User(earlier)) => earlier.to_mut().extend(["\n\n", text]),
-                        _ => turns.push(Turn::User(Cow::Borrowed(text))),
-                    }
+                    add_piece(&mut turns, Piece::Text(text.into()));
                 }
+                Message::Attachment(attachment) => add_piece(&mut turns, Piece::of(attachment)),
                 Message::Assistant(reply) => {
                     let parts = sendable(&reply.parts, reply.model == self.info.name);
                     turns.extend((!parts.is_empty()).then_some(Turn::Assistant(parts)));
                 }
-                Message::Tool(result) => turns.push(Turn::Tool(result)),
+                Message::Tool(result) => turns.push(self.result_turn(result, &mut waiting)),
                 _ => {}
+            }
+            if !matches!(messages.peek(), Some(Message::Tool(_))) {
+                for piece in waiting.drain(..) {
+                    add_piece(&mut turns, piece);
+                }
             }
         }
         turns
+    }
+
+    fn result_turn(&self, result: &'a ToolResult, waiting: &mut Vec<Piece<'a>>) -> Turn<'a> {
+        let takes_files = match self.wire {
+            Wire::Messages => true,
+            Wire::Responses => self.dialect == Dialect::OpenAi,
+            Wire::ChatCompletions => false,
+        };
+        let mut files = Vec::new();
+        for attachment in &result.attachments {
+            match Piece::of(attachment) {
+                Piece::File(file) if takes_files => files.push(file),
+                piece => {
+                    let label = format!(
+                        "This is {attachment} from a tool's result, and not from the user:"
+                    );
+                    waiting.extend([Piece::Text(label.into()), piece]);
+                }
+            }
+        }
+        Turn::Tool(result, files)
     }
 
     pub(crate) fn system(&self) -> Option<&'a str> {

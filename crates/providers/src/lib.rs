@@ -8,6 +8,7 @@ mod draft;
 mod endpoint;
 mod facts;
 mod failure;
+mod files;
 mod messages;
 mod model;
 mod names;

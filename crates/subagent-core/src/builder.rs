@@ -6,7 +6,7 @@ use std::time::Duration;
 use subagent_announce::Secrets;
 use subagent_decision::Worker;
 use subagent_plan::{Agent, ModelSource, Planner};
-use subagent_protocol::{Channel, Model, Route, RunResult, SessionKey, Tool, Worktrees};
+use subagent_protocol::{Channel, Decoder, Model, Route, RunResult, SessionKey, Tool, Worktrees};
 use subagent_store::{SessionRecord, Store};
 use subagent_tool_policy::Layer;
 use subagent_workspace::Guard;
@@ -170,6 +170,12 @@ impl RuntimeBuilder {
     /// Sets what gives children worktrees of their own.
     pub fn worktrees(mut self, worktrees: impl Worktrees + 'static) -> Self {
         self.planner.worktrees = Some(Arc::new(worktrees));
+        self
+    }
+
+    /// Sets what checks and scales images, and reads PDFs. Without it they are refused, and only text can be attached.
+    pub fn decoder(mut self, decoder: impl Decoder + 'static) -> Self {
+        self.planner.decoder = Arc::new(decoder);
         self
     }
 

@@ -1,6 +1,6 @@
 use serde_json::Value;
 use subagent_plan::Requester;
-use subagent_protocol::{BoxFuture, ToolSpec};
+use subagent_protocol::{BoxFuture, ToolOutput, ToolSpec};
 
 use crate::{Error, Runtime};
 
@@ -54,4 +54,6 @@ pub enum Answer {
         /// The call's result.
         text: String,
     },
+    /// The call worked, with a result that may hold images or PDFs.
+    Output(ToolOutput),
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use subagent_core::Spawn;
-use subagent_protocol::{BoxFuture, RunResult, Task};
+use subagent_protocol::{AttachedFile, BoxFuture, RunResult, Task};
 
 use crate::run::{Reader, read_text, read_typed};
 use crate::{Result, Run, Subagent};
@@ -69,6 +69,12 @@ impl<T> Ask<T> {
     /// Tells the child what it should know besides the goal.
     pub fn context(mut self, text: impl Into<String>) -> Self {
         self.task.context = Some(text.into());
+        self
+    }
+
+    /// Gives the child a text file, an image or a PDF, which it knows as `name`. Calls add up.
+    pub fn attach(mut self, name: impl Into<String>, bytes: impl AsRef<[u8]>) -> Self {
+        self.task.attachments.push(AttachedFile::new(name, bytes.as_ref()));
         self
     }
 

@@ -34,7 +34,7 @@ pub use profiles::{ImportOutcome, ImportedFile, export_profiles};
 pub use run::Run;
 pub use subagent_core::{Changes, Fork};
 pub use subagent_core::{Event, EventKind, Extension, Service, Work};
-pub use subagent_protocol::{RunId, RunResult, Status, Task};
+pub use subagent_protocol::{AttachedFile, RunId, RunResult, Status, Task};
 pub use subagent_typed_tool::{CallError, tool, tool_with_context};
 
 #[cfg(feature = "discord")]
@@ -43,6 +43,8 @@ pub use subagent_discord_bot as discord;
 pub use subagent_gateway as gateway;
 #[cfg(feature = "mcp-server")]
 pub use subagent_mcp_server as mcp_server;
+#[cfg(feature = "media")]
+pub use subagent_media as media;
 pub use {
     schemars, serde_json, subagent_batch as batch, subagent_config as config,
     subagent_core as runtime, subagent_delegation as delegation, subagent_plan as plan,

@@ -11,7 +11,7 @@ use super::{batch, foreground};
 use crate::Globals;
 use crate::app::Startup;
 use crate::exit::{Exit, Failure, Outcome};
-use crate::input::{stdin_is_redirected, text_or_stdin};
+use crate::input::{read_attachment, stdin_is_redirected, text_or_stdin};
 use crate::signals::Signals;
 use crate::task_flags::TaskFlags;
 use crate::terminal;
@@ -31,6 +31,9 @@ pub(crate) struct Args {
     /// How many tasks of a batch run at once [default: maxParallel, which is 4]
     #[arg(long, value_name = "N")]
     parallel: Option<NonZeroUsize>,
+    /// Give the child a text file, an image or a PDF; may be repeated
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["tasks", "resume"])]
+    attach: Vec<PathBuf>,
     #[command(flatten)]
     flags: TaskFlags,
 }
@@ -44,7 +47,11 @@ pub(crate) async fn execute(globals: &Globals, mut args: Args) -> Outcome {
         return batch::resume(globals, id, args.parallel).await;
     }
     let goal = text_or_stdin(args.goal.unwrap_or_default())?;
-    let spawn = Spawn::blocking(args.flags.fill(Task::new(goal)));
+    let mut task = Task::new(goal);
+    for path in &args.attach {
+        task = task.attach(read_attachment(path)?);
+    }
+    let spawn = Spawn::blocking(args.flags.fill(task));
     spawn.task.validate()?;
     let scope = Work::Scope(uuid::Uuid::new_v4().to_string());
     let startup = Startup::new(globals, scope)?.parallel(args.parallel);

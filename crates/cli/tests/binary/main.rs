@@ -3,6 +3,7 @@
 #![cfg(unix)]
 
 mod acp;
+mod attachments;
 mod chat;
 mod cli;
 mod discord;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, de};
 use serde_json::{Map, Value};
-use subagent_protocol::Budget;
+use subagent_protocol::{ArgumentError, AttachedFile, Budget};
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Search {
@@ -102,6 +102,14 @@ pub(super) enum Isolation {
     Worktree,
     #[schemars(skip)]
     None,
+}
+
+// Models are offered only a list of paths, which is the short form. Files with their content are read as well.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Attachments(#[schemars(with = "Vec<String>")] Value);
+
+pub(super) fn files(attachments: Option<Attachments>) -> Result<Vec<AttachedFile>, ArgumentError> {
+    attachments.map_or(Ok(Vec::new()), |list| AttachedFile::from_list(&list.0))
 }
 
 /// A list of tools or skills, trimmed and without blank entries.

@@ -11,7 +11,9 @@ use subagent_protocol::{
 use subagent_store::RunQuery;
 use subagent_typed_tool::{NonBlank, parameters};
 
-use super::fields::{Id, Isolation, Limits, Object, Seconds, names, unless_blank};
+use super::fields::{
+    Attachments, Id, Isolation, Limits, Object, Seconds, files, names, unless_blank,
+};
 use super::result_pages::{ResultPages, TASKS, one_result};
 use super::results::Reader;
 use super::{Answered, DelegationTool, children, handler, read, remove, reply, spec};
@@ -51,6 +53,8 @@ struct TaskArguments {
     /// A JSON Schema for the answer.
     output_schema: Option<Object>,
     isolation: Option<Isolation>,
+    /// Paths of files to show it.
+    attachments: Option<Attachments>,
     #[schemars(skip)]
     key: Option<Value>,
 }
@@ -86,6 +90,7 @@ impl TaskArguments {
         task.output_schema = self.output_schema.map(Value::from);
         task.worktree = self.isolation == Some(Isolation::Worktree);
         task.key = self.key;
+        task.attachments = files(self.attachments)?;
         task.validate()?;
         Ok(task)
     }

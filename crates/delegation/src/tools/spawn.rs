@@ -8,7 +8,7 @@ use subagent_plan::HarnessOptions;
 use subagent_protocol::{ArgumentError, Arguments, Budget, Effect, RunResult, Task, Thinking};
 use subagent_typed_tool::{NonBlank, parameters};
 
-use super::fields::{Isolation, Limits, Object, Seconds, names, unless_blank};
+use super::fields::{Attachments, Isolation, Limits, Object, Seconds, files, names, unless_blank};
 use super::{Answered, DelegationTool, handler, read, remove, reply, spec};
 use crate::threads::spawn_in_thread;
 
@@ -47,6 +47,8 @@ struct SpawnArguments {
     #[serde(rename = "output_schema")]
     output_schema: Option<Object>,
     isolation: Option<Isolation>,
+    /// Paths of files to show it.
+    attachments: Option<Attachments>,
     // These three are for prompts written for OpenClaw. They are read but not offered.
     #[serde(rename = "outputSchema")]
     #[schemars(skip)]
@@ -157,6 +159,7 @@ impl SpawnArguments {
         task.budget = self.budget.map(Budget::from).unwrap_or_default();
         task.output_schema = self.output_schema.or(self.camel_case_schema).map(Value::from);
         task.worktree = self.worktree || self.isolation == Some(Isolation::Worktree);
+        task.attachments = files(self.attachments)?;
 
         let mut spawn = Spawn::background(task);
         spawn.agent = trimmed(self.agent_id);

@@ -42,6 +42,7 @@ impl Body for AnyGoal {
 
     fn schema(_: &mut SchemaGenerator) -> Value {
         let mut properties = task_schema();
+        properties["attachments"] = attachments_schema();
         for field in Task::FIELDS {
             // What models are not offered is still read.
             if properties.get(field).is_none() {
@@ -50,4 +51,17 @@ impl Body for AnyGoal {
         }
         json!({"type": "object", "properties": properties, "additionalProperties": false})
     }
+}
+
+/// Models are offered only paths, and a client mostly sends the file itself.
+fn attachments_schema() -> Value {
+    let text = json!({"type": "string"});
+    let encoding = json!({"type": "string", "enum": ["utf8", "base64"]});
+    let fields = json!({"path": text, "name": text, "content": text, "encoding": encoding, "mimeType": text});
+    let file = json!({"type": "object", "properties": fields, "additionalProperties": false});
+    json!({
+        "type": "array",
+        "description": "Text files, images and PDFs. Each is a path in the workspace, or a name with its content.",
+        "items": {"anyOf": [text, file]},
+    })
 }

@@ -16,7 +16,7 @@ use tokio::task::JoinSet;
 use self::gate::Gate;
 use crate::connection::Backend;
 use crate::link::Link;
-use crate::output::Reply;
+use crate::output::{Content, Reply};
 use crate::server::Address;
 use crate::session::Session;
 use crate::{AddressGuard, ConnectError, Connection, Server};
@@ -75,13 +75,17 @@ impl Browser {
             *url = self.admit(url.as_str().unwrap_or_default()).await?.into();
         }
         let visit = self.visit(run)?;
-        let reply = match visit.link.call(&spec.name, arguments).await {
-            Ok(text) if spec.name != "browser_snapshot" => Ok(visit.with_snapshot(text).await),
-            other => other,
-        };
+        let mut reply = visit.link.call(&spec.name, arguments).await;
+        if let Ok(content) = &mut reply
+            && spec.name != "browser_snapshot"
+        {
+            content.text = visit.with_snapshot(std::mem::take(&mut content.text)).await;
+        }
         let failures = visit.confinement.iter().flat_map(|(gate, _)| gate.take_failures());
         let notes: String = failures.map(|failure| format!("[Not loaded: {failure}]\n")).collect();
-        reply.map(|text| notes.clone() + &text).map_err(|text| notes + &text)
+        let (Ok(Content { text, .. }) | Err(text)) = &mut reply;
+        text.insert_str(0, &notes);
+        reply
     }
 
     /// Gives the URL as it was checked, which leaves another parser no room to differ.
@@ -147,7 +151,7 @@ impl Visit {
         let Some((before, link)) = text.split_once(SNAPSHOT_LINK) else { return text };
         let after = link.split_once('\n').map_or("", |(_, after)| after);
         let reply = self.link.call("browser_snapshot", JsonObject::new()).await;
-        let (Ok(page) | Err(page)) = reply;
+        let (Ok(Content { text: page, .. }) | Err(page)) = reply;
         let snapshot = page.find("### Snapshot\n").map_or(&*page, |start| &page[start..]);
         format!("{before}{snapshot}\n{after}")
     }

@@ -8,7 +8,7 @@ use subagent_protocol::ToolSpec;
 
 use crate::Server;
 
-/// No tool here runs code or reads a host file. Screenshots are missing because results are text.
+/// No tool here runs code or reads a host file.
 const PAGE_TOOLS: &[&str] = &[
     "browser_click",
     "browser_close",
@@ -26,6 +26,7 @@ const PAGE_TOOLS: &[&str] = &[
     "browser_select_option",
     "browser_snapshot",
     "browser_tabs",
+    "browser_take_screenshot",
     "browser_type",
     "browser_wait_for",
 ];

@@ -2,6 +2,7 @@ use std::os::unix::fs::MetadataExt;
 
 use serde_json::json;
 use subagent_mcp::{AddressGuard, Connection, Server};
+use subagent_protocol::{Attachment, BoxFuture, DecodeError, Decoder};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 
@@ -85,13 +86,42 @@ async fn each_run_reads_pages_in_its_own_browser_which_ends_with_it() {
     until_gone(&processes).await;
 }
 
+/// Stands in for the real decoder.
+#[derive(Debug)]
+struct AsItIs;
+
+impl Decoder for AsItIs {
+    fn decode<'a>(
+        &'a self,
+        name: &'a str,
+        bytes: std::sync::Arc<[u8]>,
+    ) -> BoxFuture<'a, Result<Attachment, DecodeError>> {
+        let media_type = Attachment::media_type_of(&bytes).unwrap();
+        Box::pin(async move { Ok(Attachment::new(name, media_type, bytes)) })
+    }
+}
+
+#[tokio::test]
+async fn a_screenshot_is_an_attachment() {
+    let Some(server) = playwright("") else { return };
+    let (browser, url, _forbidden) = open(server).await;
+    call_as(run("a"), &browser, "navigate", json!({"url": url})).await.unwrap();
+    let mut context = run("a");
+    context.decoder = std::sync::Arc::new(AsItIs);
+    let tools = browser.tools();
+    let tool = tools.iter().find(|tool| tool.spec().name == "browser_take_screenshot").unwrap();
+    let output = tool.call_with_attachments(context, json!({})).await.unwrap();
+    assert!(matches!(&output.attachments[..], [image] if image.is_image()), "{output:?}");
+    browser.close().await;
+}
+
 #[tokio::test]
 async fn neither_the_model_nor_a_page_gets_past_the_guard() {
     let Some(server) = playwright("") else { return };
     let (browser, url, forbidden) = open(server).await;
     let specs: Vec<_> = browser.tools().iter().map(|tool| tool.spec().clone()).collect();
     let offered = format!("{:?}", specs.iter().map(|spec| &spec.name).collect::<Vec<_>>());
-    assert_eq!(specs.len(), 18, "{offered}");
+    assert_eq!(specs.len(), 19, "{offered}");
     assert!(["evaluate", "code", "upload", "drop"].iter().all(|word| !offered.contains(word)));
     assert!(specs.iter().all(|spec| spec.parameters["properties"].get("filename").is_none()));
 

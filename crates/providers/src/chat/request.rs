@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use subagent_protocol::{Part, Sampling, Thinking};
 
-use crate::call::{CACHE_MARK, Call, Turn, Typed, arguments_text};
+use crate::call::{CACHE_MARK, Call, Piece, TextOrParts, Turn, Typed, arguments_text};
 use crate::preset::Dialect;
 use crate::quirks::Quirk;
 use crate::{names, tool_schema};
@@ -69,9 +69,31 @@ struct Function<'a> {
 #[serde(tag = "role", rename_all = "lowercase")]
 enum Message<'a> {
     System { content: &'a str },
-    User { content: Cow<'a, str> },
+    User { content: TextOrParts<'a, UserPart<'a>> },
     Assistant(Assistant<'a>),
     Tool { tool_call_id: &'a str, content: &'a str },
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum UserPart<'a> {
+    Text { text: Cow<'a, str> },
+    ImageUrl { image_url: Value },
+    File { file: Value },
+}
+
+impl<'a> From<Piece<'a>> for UserPart<'a> {
+    fn from(piece: Piece<'a>) -> Self {
+        match piece {
+            Piece::Text(text) => Self::Text { text },
+            Piece::File(image) if image.attachment.is_image() => {
+                Self::ImageUrl { image_url: json!({"url": image.data_url()}) }
+            }
+            Piece::File(pdf) => Self::File {
+                file: json!({"filename": pdf.pdf_name(), "file_data": pdf.data_url()}),
+            },
+        }
+    }
 }
 
 #[derive(Default, Serialize)]
@@ -103,9 +125,9 @@ struct Invocation<'a> {
 pub(crate) fn encode(call: &Call<'_>) -> serde_json::Result<Vec<u8>> {
     let system = call.system().map(|content| Message::System { content });
     let turns = call.turns().into_iter().map(|turn| match turn {
-        Turn::User(content) => Message::User { content },
+        Turn::User(pieces) => Message::User { content: TextOrParts::new(pieces) },
         Turn::Assistant(parts) => Message::Assistant(assistant(call, &parts)),
-        Turn::Tool(result) => {
+        Turn::Tool(result, _) => {
             Message::Tool { tool_call_id: &result.call_id, content: &result.content }
         }
     });

@@ -5,7 +5,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use subagent_protocol::{Part, Sampling, Thinking};
 
-use crate::call::{CACHE_MARK, Call, Turn, Typed, valid_arguments};
+use crate::call::{CACHE_MARK, Call, Piece, TextOrParts, Turn, Typed, valid_arguments};
 use crate::names::to_wire;
 use crate::preset::Dialect;
 use crate::quirks::Quirk;
@@ -90,12 +90,36 @@ enum Content<'a> {
     },
     ToolResult {
         tool_use_id: Cow<'a, str>,
-        content: &'a str,
+        content: TextOrParts<'a, Content<'a>>,
         #[serde(skip_serializing_if = "std::ops::Not::not")]
         is_error: bool,
     },
+    Image {
+        source: Source<'a>,
+    },
+    Document {
+        source: Source<'a>,
+    },
     #[serde(untagged)]
     Thinking(&'a Value),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "base64")]
+struct Source<'a> {
+    media_type: &'a str,
+    data: String,
+}
+
+impl<'a> From<Piece<'a>> for Content<'a> {
+    fn from(piece: Piece<'a>) -> Self {
+        let file = match piece {
+            Piece::Text(text) => return Self::Text { text },
+            Piece::File(file) => file,
+        };
+        let source = Source { media_type: &file.attachment.media_type, data: file.base64 };
+        if file.attachment.is_image() { Self::Image { source } } else { Self::Document { source } }
+    }
 }
 
 pub(crate) fn encode(call: &Call<'_>) -> serde_json::Result<Vec<u8>> {
@@ -142,11 +166,16 @@ fn messages<'a>(turns: Vec<Turn<'a>>, no_arguments: &'a RawValue) -> Vec<Message
     };
     for turn in turns {
         match turn {
-            Turn::User(text) => add("user", Content::Text { text }),
-            Turn::Tool(result) => {
+            Turn::User(pieces) => {
+                for piece in pieces {
+                    add("user", piece.into());
+                }
+            }
+            Turn::Tool(result, files) => {
                 let is_error = result.is_error;
                 let content =
                     if is_error && result.content.is_empty() { "failed" } else { &result.content };
+                let content = TextOrParts::of_result(content, files);
                 let tool_use_id = to_wire(&result.call_id);
                 add("user", Content::ToolResult { tool_use_id, content, is_error });
             }

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 use subagent_protocol::{Part, Sampling};
 
-use crate::call::{Call, Turn, arguments_text};
+use crate::call::{Call, Piece, TextOrParts, Turn, arguments_text};
 use crate::names::to_wire;
 use crate::preset::Dialect;
 use crate::quirks::Quirk;
@@ -70,12 +70,12 @@ enum Item<'a> {
     },
     FunctionCallOutput {
         call_id: Cow<'a, str>,
-        output: &'a str,
+        output: TextOrParts<'a, InputPart<'a>>,
     },
     #[serde(untagged)]
     User {
         role: &'static str,
-        content: Cow<'a, str>,
+        content: TextOrParts<'a, InputPart<'a>>,
     },
     #[serde(untagged)]
     Developer {
@@ -84,6 +84,29 @@ enum Item<'a> {
     },
     #[serde(untagged)]
     Reasoning(&'a Value),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type")]
+enum InputPart<'a> {
+    #[serde(rename = "input_text")]
+    Text { text: Cow<'a, str> },
+    #[serde(rename = "input_image")]
+    Image { image_url: String, detail: &'static str },
+    #[serde(rename = "input_file")]
+    File { filename: String, file_data: String },
+}
+
+impl<'a> From<Piece<'a>> for InputPart<'a> {
+    fn from(piece: Piece<'a>) -> Self {
+        match piece {
+            Piece::Text(text) => Self::Text { text },
+            Piece::File(image) if image.attachment.is_image() => {
+                Self::Image { image_url: image.data_url(), detail: "auto" }
+            }
+            Piece::File(pdf) => Self::File { filename: pdf.pdf_name(), file_data: pdf.data_url() },
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -125,11 +148,13 @@ pub(crate) fn encode(call: &Call<'_>) -> serde_json::Result<Vec<u8>> {
     }
     for turn in call.turns() {
         match turn {
-            Turn::User(content) => input.push(Item::User { role: "user", content }),
+            Turn::User(pieces) => {
+                input.push(Item::User { role: "user", content: TextOrParts::new(pieces) })
+            }
             Turn::Assistant(parts) => add_reply(&parts, call.dialect, &mut input),
-            Turn::Tool(result) => input.push(Item::FunctionCallOutput {
+            Turn::Tool(result, files) => input.push(Item::FunctionCallOutput {
                 call_id: to_wire(&result.call_id),
-                output: &result.content,
+                output: TextOrParts::of_result(&result.content, files),
             }),
         }
     }

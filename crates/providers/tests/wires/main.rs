@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod assembly;
+mod attachments;
 mod captures;
 mod catalogue;
 mod faults;

@@ -5,6 +5,7 @@ use std::process::Command;
 use serde_json::json;
 use subagent_providers::Preset;
 
+use crate::attachments::with_files;
 use crate::requests::awkward_history;
 use crate::*;
 
@@ -61,7 +62,7 @@ fn complaints(requests: &[Value]) -> Option<Vec<String>> {
     Some(serde_json::from_slice(&output.stdout).unwrap())
 }
 
-/// A first call, a tool loop with reasoning, another model's history, and a call with no tools or system prompt.
+/// A first call, a tool loop with reasoning, another model's history, images and PDFs, and a call with no tools or system prompt.
 async fn requests_of(name: &str, wire: Wire, id: &str) -> Vec<subagent_testkit::Request> {
     let reply = Reply::text("Looking.").and_call("read", "{}").thinking("Let me see.");
     let server = MockServer::from_fn(move |_| reply.clone());
@@ -76,6 +77,7 @@ async fn requests_of(name: &str, wire: Wire, id: &str) -> Vec<subagent_testkit::
         }
     }
     awkward_history().send(&model).await.unwrap();
+    with_files().send(&model).await.unwrap();
     Conversation { system: "", tools: Vec::new(), ..Conversation::new() }
         .send(&model)
         .await

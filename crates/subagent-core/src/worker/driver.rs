@@ -78,6 +78,8 @@ impl Driver {
             Action::CheckWorker => self.check_worker().await?,
             Action::ListChildren => self.list_children().await?,
             Action::LoadModel(name) => self.load_model(name).await?,
+            Action::DescribeModel => self.describe_model().await?,
+            Action::LoadBlobs(hashes) => self.load_blobs(hashes).await?,
             Action::CheckOutage => self.check_outage(),
             Action::Sleep(pause) => self.sleep(pause).await?,
             Action::ReadSpending(accounts) => self.read_spending(&accounts).await?,

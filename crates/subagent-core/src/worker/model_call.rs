@@ -138,7 +138,7 @@ impl Driver {
         self.emit(|| EventKind::Retrying(message));
     }
 
-    fn model(&self, name: &str) -> Result<Arc<dyn Model>, ModelError> {
+    pub(super) fn model(&self, name: &str) -> Result<Arc<dyn Model>, ModelError> {
         let model = self.runtime.planner().model(&self.state.record().agent, name);
         model.map_err(|error| unusable(error.to_string()))
     }
@@ -156,7 +156,7 @@ impl Driver {
         let session = self.state.session();
         Prompt {
             system: &session.setup().system,
-            messages: session.messages().iter().map(Cow::Borrowed).collect(),
+            messages: self.state.request_messages(),
             tools: self.state.offered_tools().collect(),
             max_output_tokens: self.state.max_output_tokens(),
             is_for_summary: false,

@@ -5,7 +5,9 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use subagent_decision::{Call, Clearance, Refusal, ToolKind};
 use subagent_plan::Requester;
-use subagent_protocol::{Cancellation, Effect, Outgoing, Route, Tool, ToolContext, ToolResult};
+use subagent_protocol::{
+    Cancellation, Effect, Outgoing, Route, Tool, ToolContext, ToolOutput, ToolResult,
+};
 use subagent_store::{DocumentEdit, StoreError};
 use tokio::time::Instant;
 
@@ -101,6 +103,9 @@ impl Driver {
             Ok(Answer::Error(text)) => {
                 self.review_result(run, call, ToolResult::error(&call.id, text)).await
             }
+            Ok(Answer::Output(output)) => {
+                self.review_result(run, call, result_of(call, output)).await
+            }
             Ok(order) => order,
             Err(panic) => Answer::Error(format!("The tool panicked: {panic}")),
         }
@@ -113,8 +118,15 @@ impl Driver {
         mut result: ToolResult,
     ) -> Answer {
         match self.shared().settings.extensions.after_tool_call(run, call, &mut result).await {
-            Ok(()) if result.is_error => Answer::Error(result.content),
-            Ok(()) => Answer::Text(result.content),
+            Ok(()) => {
+                let mut output = ToolOutput::new(result.content);
+                output.attachments = result.attachments;
+                if result.is_error {
+                    Answer::Error(output.into_text())
+                } else {
+                    Answer::Output(output)
+                }
+            }
             Err(refusal) => {
                 Answer::Error(format!("The call was made, but its result is withheld: {refusal}"))
             }
@@ -124,7 +136,7 @@ impl Driver {
     async fn call_plain(&self, tool: &dyn Tool, call: &Call, context: ToolContext) -> Answer {
         let timeout = tool.spec().timeout.unwrap_or(self.shared().settings.tool_timeout);
         let mut unfinished = CancelOnDrop(Some(context.cancellation.clone()));
-        let calling = tool.call(context, (*call.arguments).clone());
+        let calling = tool.call_with_attachments(context, (*call.arguments).clone());
         let Ok(outcome) = tokio::time::timeout(timeout, calling).await else {
             let seconds = timeout.as_secs_f64();
             return Answer::Error(format!(
@@ -133,7 +145,7 @@ impl Driver {
         };
         unfinished.0 = None;
         match outcome {
-            Ok(text) => Answer::Text(text),
+            Ok(output) => Answer::Output(output),
             Err(error) => Answer::Error(error.to_string()),
         }
     }
@@ -177,6 +189,7 @@ impl Driver {
                 return Ok(());
             }
             Answer::Text(text) => ToolResult::ok(&call.id, text),
+            Answer::Output(output) => result_of(call, output),
             Answer::Error(text) => ToolResult::error(&call.id, text),
             Answer::Yield(text) => {
                 self.state.yield_turn();
@@ -218,12 +231,19 @@ impl Driver {
         context.sandboxed = permissions.sandboxed;
         context.read_only = permissions.grant.read_only();
         context.output_limit = output_limit;
+        context.decoder = self.runtime.planner().decoder.clone();
         context
     }
 
     fn idempotency_key(&self, call: &Call) -> String {
         format!("{}/{}", self.state.record().id, call.position)
     }
+}
+
+fn result_of(call: &Call, output: ToolOutput) -> ToolResult {
+    let mut result = ToolResult::ok(&call.id, output.text);
+    result.attachments = output.attachments;
+    result
 }
 
 struct CancelOnDrop(Option<Cancellation>);

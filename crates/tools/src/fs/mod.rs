@@ -5,6 +5,7 @@ mod glob;
 mod grep;
 mod page;
 mod read;
+mod read_media;
 mod root;
 mod suggest;
 mod walk;
@@ -16,7 +17,9 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use subagent_protocol::{BoxFuture, Cancellation, Effect, Tool, ToolContext, ToolError, ToolSpec};
+use subagent_protocol::{
+    BoxFuture, Cancellation, Decoder, Effect, Tool, ToolContext, ToolError, ToolOutput, ToolSpec,
+};
 use subagent_typed_tool::{parameters, read_arguments};
 use subagent_workspace::{AccessError, Guard, PROTECTED, Problem, Workspace};
 
@@ -31,7 +34,7 @@ pub fn tools(guard: Guard) -> Vec<Arc<dyn Tool>> {
     ]
 }
 
-type Action<A> = fn(&Call, A) -> Result<String, ToolError>;
+type Action<A> = Arc<dyn Fn(&Call, A) -> Result<ToolOutput, ToolError> + Send + Sync>;
 
 /// A tool whose arguments are an `A`.
 struct FileTool<A> {
@@ -41,7 +44,13 @@ struct FileTool<A> {
 }
 
 impl<A: DeserializeOwned + JsonSchema + 'static> FileTool<A> {
-    fn shared(spec: ToolSpec, action: Action<A>, guard: &Guard) -> Arc<dyn Tool> {
+    fn shared<Output: Into<ToolOutput> + 'static>(
+        spec: ToolSpec,
+        action: fn(&Call, A) -> Result<Output, ToolError>,
+        guard: &Guard,
+    ) -> Arc<dyn Tool> {
+        let action: Action<A> =
+            Arc::new(move |call, arguments| action(call, arguments).map(Into::into));
         let spec = spec.parameters(parameters::<A>()).set("fs");
         Arc::new(Self { spec, action, guard: guard.clone() })
     }
@@ -57,7 +66,17 @@ impl<A: DeserializeOwned + JsonSchema + 'static> Tool for FileTool<A> {
         context: ToolContext,
         arguments: Value,
     ) -> BoxFuture<'_, Result<String, ToolError>> {
-        let (action, guard) = (self.action, self.guard.clone());
+        let calling = self.call_with_attachments(context, arguments);
+        Box::pin(async { calling.await.map(ToolOutput::into_text) })
+    }
+
+    fn call_with_attachments(
+        &self,
+        context: ToolContext,
+        arguments: Value,
+    ) -> BoxFuture<'_, Result<ToolOutput, ToolError>> {
+        let action = self.action.clone();
+        let guard = self.guard.clone();
         let other_folder = root::readable_folder(&self.spec, &context, &arguments);
         let work = move || {
             let other_folder = other_folder?;
@@ -67,6 +86,7 @@ impl<A: DeserializeOwned + JsonSchema + 'static> Tool for FileTool<A> {
                 readable_folders: context.readable_folders,
                 output_limit: context.output_limit,
                 cancellation: context.cancellation,
+                decoder: context.decoder,
             };
             call.check_cancelled()?;
             action(&call, read_arguments(&arguments)?)
@@ -98,6 +118,7 @@ struct Call {
     readable_folders: Vec<PathBuf>,
     output_limit: usize,
     cancellation: Cancellation,
+    decoder: Arc<dyn Decoder>,
 }
 
 impl Call {

@@ -2,12 +2,12 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use subagent_protocol::{Effect, ToolError, ToolSpec};
+use subagent_protocol::{Attachment, Effect, ToolError, ToolOutput, ToolSpec};
 use subagent_typed_tool::NonBlank;
 use subagent_workspace::{Kind, Problem};
 
 use super::page::{self, Page};
-use super::{Call, position};
+use super::{Call, position, read_media};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -32,16 +32,29 @@ struct Start {
     column: u64,
 }
 
-pub(super) fn run(call: &Call, arguments: ReadArguments) -> Result<String, ToolError> {
+pub(super) fn run(call: &Call, arguments: ReadArguments) -> Result<ToolOutput, ToolError> {
     let path = &*arguments.path;
     let start = Start { line: position(arguments.offset), column: position(arguments.column) };
     let lines = arguments.limit.filter(|limit| *limit > 0).unwrap_or(u64::MAX);
-    match call.open(path) {
-        Ok(file) => read_page(BufReader::new(file), start, lines, page::budget(call.output_limit))
-            .map_err(|error| ToolError::new(format_args!("{path}: {error}"))),
-        Err(error) if matches!(error.problem, Problem::Folder) => list(call, path, start.line),
-        Err(error) => Err(call.explain(error)),
+    let mut file = match call.open(path) {
+        Ok(file) => BufReader::new(file),
+        Err(error) if matches!(error.problem, Problem::Folder) => {
+            return list(call, path, start.line).map(ToolOutput::new);
+        }
+        Err(error) => return Err(call.explain(error)),
+    };
+    let in_file = |error| ToolError::new(format_args!("{path}: {error}"));
+    let budget = page::budget(call.output_limit);
+    if Attachment::media_type_of(file.fill_buf().map_err(in_file)?).is_none() {
+        return read_page(file, start, lines, budget).map(ToolOutput::new).map_err(in_file);
     }
+    let attachment = read_media::decode(call, path, file)?;
+    if attachment.text.is_empty() {
+        return Ok(read_media::show(attachment));
+    }
+    read_page(attachment.text.as_bytes(), start, lines, budget)
+        .map(ToolOutput::new)
+        .map_err(in_file)
 }
 
 fn list(call: &Call, path: &str, first: u64) -> Result<String, ToolError> {

@@ -197,6 +197,11 @@ impl Store for FaultyStore {
         self.pass(self.fault("journal"), move || self.inner.journal_from_checkpoint(&key))
     }
 
+    fn blob(&self, hash: &str) -> StoreFuture<'_, Option<Vec<u8>>> {
+        let hash = hash.to_owned();
+        self.pass(self.fault("blob"), move || self.inner.blob(&hash))
+    }
+
     fn spent(&self, account: &RunId) -> StoreFuture<'_, Option<subagent_protocol::Spent>> {
         let account = account.clone();
         self.pass(self.fault("spent"), move || self.inner.spent(&account))
