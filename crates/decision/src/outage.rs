@@ -6,7 +6,7 @@ use subagent_protocol::{ModelError, ModelErrorKind, RunId};
 use subagent_session::Entry;
 
 use crate::model_call::Request;
-use crate::{Moment, State};
+use crate::{Moment, Notice, State};
 
 const FIRST_DELAY_MS: i64 = 2_000;
 const LONGEST_DELAY_MS: i64 = 30_000;
@@ -203,7 +203,7 @@ impl State {
         self.append(Entry::Outage { at: moment.now, retry_at, reason: wait.reason });
         self.request = Request::default();
         if is_first && let Some(awaited) = self.session.waiting_for() {
-            self.notify(format!("Waiting for {awaited}."));
+            self.notify(Notice::Waiting(format!("Waiting for {awaited}.")));
         }
         true
     }

@@ -13,7 +13,7 @@ use crate::model_call::Request;
 use crate::tool_calls::Round;
 use crate::unreadable::read_journal;
 use crate::worker::KnownTool;
-use crate::{Change, Exit, Unreadable, Worker};
+use crate::{Change, Exit, Notice, Unreadable, Worker};
 
 /// All that a worker knows of a session while it holds the claim: the journal's fold, the inbox, the permissions, and
 /// the commit that is being filled.
@@ -40,7 +40,7 @@ pub struct State {
     /// The models that have been looked up, under the names that they were asked for by.
     pub(crate) models: Vec<(String, ModelInfo)>,
     /// Lines for a person that the worker has yet to show.
-    notices: Vec<String>,
+    notices: Vec<Notice>,
     pub(crate) request: Request,
     pub(crate) blobs: Blobs,
     pub(crate) round: Round,
@@ -232,17 +232,17 @@ impl State {
     }
 
     /// Has a line shown to the person. A channel that has no other way to show it gets it as a message.
-    pub(crate) fn notify(&mut self, notice: String) {
+    pub(crate) fn notify(&mut self, notice: Notice) {
         let on_route = self.record.depth == 0 && self.permissions.asks_on_route;
         if on_route && let Some(route) = self.session.header().and_then(|run| run.route.clone()) {
             let key = format!("{}/notice/{}", self.record.id, self.session.journal_length());
-            self.pending.outgoing.push(Outgoing::new(key, route, notice.clone()));
+            self.pending.outgoing.push(Outgoing::new(key, route, notice.text()));
         }
         self.notices.push(notice);
     }
 
     /// The lines for a person that have come up since the last call, such as that older messages were summarised.
-    pub fn take_notices(&mut self) -> Vec<String> {
+    pub fn take_notices(&mut self) -> Vec<Notice> {
         std::mem::take(&mut self.notices)
     }
 

@@ -6,7 +6,7 @@ use subagent_protocol::{Message, ModelError, ModelErrorKind, ModelReply, Reason,
 use subagent_session::{Ending, Entry, Excerpt, Fit, Room, cut_middle, estimate_tokens};
 
 use crate::window::reply_cap;
-use crate::{Action, State};
+use crate::{Action, Notice, State};
 
 /// How much of the older part one request holds if the summariser's window is not known.
 const DEFAULT_EXCERPT_TOKENS: u64 = 100_000;
@@ -155,7 +155,7 @@ impl State {
         } else {
             notice.clone()
         };
-        self.append_all(self.session.warning(warning));
-        self.notify(notice);
+        self.append_all(self.session.warning(warning.clone()));
+        self.notify(Notice::Compacted { text: notice, warning });
     }
 }

@@ -126,7 +126,7 @@ impl Children<'_> {
     /// A child session that was sent a new task has nothing to do with the children of its last one.
     fn is_of_this_run(self, run: &RunRecord) -> bool {
         self.of.record.depth == 0
-            || run.parent_run.as_ref() == self.of.session.opening().map(|own| &own.run)
+            || run.parent_run.as_ref() == self.of.session.header().map(|own| &own.run)
     }
 
     /// A direct child, which is all that a session may control.

@@ -91,7 +91,7 @@ pub(crate) async fn spawn_in_thread(
     requester: Requester<'_>,
     spawn: &Spawn,
 ) -> Result<RunResult, Error> {
-    let route = requester.session.opening().and_then(|run| run.route.as_ref());
+    let route = requester.session.header().and_then(|run| run.route.as_ref());
     let threads = Threads::at(runtime, route)?;
     if !threads.settings.spawn_sessions {
         let problem = "this channel's threadBindings.spawnSessions is off";

@@ -43,7 +43,7 @@ fn line(event: &Event) -> Option<String> {
         EventKind::Thinking(model) => format!("asking {model}"),
         EventKind::Step { step, .. } => step_text(step),
         EventKind::Retrying(why) => format!("retrying: {why}"),
-        EventKind::Notice(notice) => notice.clone(),
+        EventKind::Notice(notice) => notice.text().to_owned(),
         EventKind::Ended(result) => result.status.to_string(),
         _ => return None,
     };

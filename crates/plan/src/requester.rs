@@ -42,7 +42,7 @@ impl<'a> Requester<'a> {
     ///
     /// If the requester asks in a tool call, the run is also charged to the requester's budgets.
     pub fn adopt(&self, run: &mut RunRecord) {
-        let own_run = self.session.opening();
+        let own_run = self.session.header();
         run.requester = Some(self.record.key.clone());
         run.parent_run = self.call.map(|(run, _)| run.clone());
         run.tool_call_id = self.call.map(|(_, call)| call.to_owned());

@@ -2,7 +2,7 @@ use serde::Serialize;
 use subagent_protocol::{RunId, RunResult, SessionKey, Step, Usage};
 use tokio::sync::broadcast::{self, error::RecvError};
 
-use crate::ApprovalRequest;
+use crate::{ApprovalRequest, Notice};
 
 /// Something that happened to a run in this process. Events are for showing progress; the store is the record.
 #[derive(Clone, Debug, Serialize)]
@@ -55,7 +55,7 @@ pub enum EventKind {
     /// The run is over, and its outcome is stored.
     Ended(Box<RunResult>),
     /// One line that a person should see: the run waits for its provider, or its older messages were summarised.
-    Notice(String),
+    Notice(Notice),
 }
 
 /// The events since [`Runtime::events`](crate::Runtime::events) was called.

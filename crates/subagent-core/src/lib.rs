@@ -27,7 +27,7 @@ pub use extension::{Extension, RunContext, RunOutcome};
 pub use runtime::Runtime;
 pub use service::{Service, ServiceError};
 pub use session_tool::{Answer, Caller, SessionTool};
-pub use subagent_decision::{Call, Clearance, Refusal, Unreadable};
+pub use subagent_decision::{Call, Clearance, Notice, Refusal, Unreadable};
 pub use subagent_plan::{Agent, Compaction, Conversation, ModelSource, PlanError, Spawn};
 pub use subagent_plan::{Changes, Fork, RetryError};
 pub use subagent_protocol as protocol;

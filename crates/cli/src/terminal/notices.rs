@@ -2,15 +2,10 @@
 
 use std::collections::HashSet;
 
-use subagent_core::{Event, EventKind, Events};
+use subagent_core::{Event, EventKind, Events, Notice};
 use subagent_protocol::RunId;
 
 use super::note;
-
-/// How the notice of an outage starts.
-const OUTAGE: &str = "Waiting for ";
-/// The warning that a result has for every compaction with a summary. Any other is warned of in its notice's words.
-const SUMMARISED: &str = "older messages were summarised to fit the context window";
 
 /// Decides which notices and warnings are news. It does no I/O.
 #[derive(Default)]
@@ -25,15 +20,15 @@ impl Notices {
     /// The line to show for `event`, if there is one.
     pub(crate) fn line<'a>(&mut self, event: &'a Event) -> Option<&'a str> {
         match &event.kind {
-            EventKind::Notice(notice) if is_outage(notice) => {
+            EventKind::Notice(Notice::Waiting(notice)) => {
                 let shown = self.outage.replace(notice.clone());
                 if shown.as_ref() == Some(notice) { None } else { Some(notice) }
             }
-            EventKind::Notice(notice) => {
-                self.told.insert((event.run_id.clone(), notice.clone()));
-                self.told.insert((event.run_id.clone(), SUMMARISED.to_owned()));
-                Some(notice)
+            EventKind::Notice(Notice::Compacted { text, warning }) => {
+                self.told.insert((event.run_id.clone(), warning.clone()));
+                Some(text)
             }
+            EventKind::Notice(notice) => Some(notice.text()),
             EventKind::Answered(Ok(_)) => {
                 self.outage = None;
                 None
@@ -48,10 +43,6 @@ impl Notices {
     }
 }
 
-pub(super) fn is_outage(notice: &str) -> bool {
-    notice.starts_with(OUTAGE)
-}
-
 /// Says on stderr what the runs wait for while `work` goes on.
 pub(crate) async fn with_outages<T>(mut events: Events, work: impl Future<Output = T>) -> T {
     let mut notices = Notices::default();
@@ -60,7 +51,7 @@ pub(crate) async fn with_outages<T>(mut events: Events, work: impl Future<Output
         tokio::select! {
             outcome = &mut work => return outcome,
             Some(event) = events.next() => {
-                if matches!(&event.kind, EventKind::Notice(notice) if !is_outage(notice)) {
+                if matches!(event.kind, EventKind::Notice(Notice::Compacted { .. })) {
                     continue;
                 }
                 if let Some(line) = notices.line(&event) {

@@ -5,10 +5,9 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use subagent_announce::format_duration;
-use subagent_core::{Event, EventKind, Events};
+use subagent_core::{Event, EventKind, Events, Notice};
 use subagent_protocol::{SessionKey, Status, Step, StepStatus};
 
-use super::notices::is_outage;
 use super::{Notices, cell, is_live, note, progress};
 
 const STEPS_SHOWN: usize = 6;
@@ -40,7 +39,7 @@ impl Tree {
     pub(crate) fn apply(&mut self, event: &Event) {
         let node = self.live_node(&event.session_key, &event.lineage, &event.title);
         match &event.kind {
-            EventKind::Notice(notice) if is_outage(notice) => {
+            EventKind::Notice(Notice::Waiting(notice)) => {
                 node.outage = Some(cell(notice, TEXT_WIDTH));
             }
             EventKind::Answered(Err(why)) if node.outage.is_none() => {

@@ -82,7 +82,7 @@ fn publish(app: &App, event: Event) {
         EventKind::Waiting => ("waiting", json!({})),
         EventKind::Approval(ask) => ("approval", json!({"id": ask.id, "tool": ask.tool})),
         EventKind::Ended(result) => ("ended", json!({"status": result.status})),
-        EventKind::Notice(text) => notice(app, &text),
+        EventKind::Notice(line) => notice(app, line.text()),
         _ => return,
     };
     data["run_id"] = json!(run_id);

@@ -201,7 +201,7 @@ fn was_cut_short(journal: &[Entry]) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use subagent_session::Opening;
+    use subagent_session::RunHeader;
     use subagent_store::SessionRecord;
 
     use super::*;
@@ -219,7 +219,7 @@ mod tests {
         let mut child = run(LEAF, RunKind::Background);
         child.parent_run = Some("turn".into());
         let journal = vec![
-            Entry::Open(Opening::new("turn".into(), "")),
+            Entry::Open(RunHeader::new("turn".into(), "")),
             Entry::input(Source::Announce(LEAF.into()), tree::answer(LEAF)),
             Entry::End(Status::Success),
         ];

@@ -16,7 +16,7 @@ use super::interruption::Interruption;
 use crate::audit::by_id;
 use crate::panics::contain;
 use crate::shared::{Life, Shared};
-use crate::{EventKind, RunContext, Runtime, Work};
+use crate::{EventKind, Notice, RunContext, Runtime, Work};
 
 /// A session that was abandoned is tried again after this long. It doubles with each crash, six times at most.
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
@@ -115,7 +115,7 @@ impl Driver {
                 && !has_said_full.swap(true, Ordering::Relaxed)
             {
                 shared.emit(record, run, || {
-                    EventKind::Notice(format!("Waiting for space: {error}."))
+                    EventKind::Notice(Notice::Waiting(format!("Waiting for space: {error}.")))
                 });
             }
             answer
@@ -207,7 +207,7 @@ impl Driver {
     /// Reports the new notices, and the steps that have got their results since `first` was the first open one.
     fn emit_progress(&mut self, first: Option<usize>) {
         for notice in self.state.take_notices() {
-            tracing::debug!("{notice}");
+            tracing::debug!("{}", notice.text());
             self.emit(|| EventKind::Notice(notice));
         }
         let Some(first) = first else { return };

@@ -137,7 +137,7 @@ macro_rules! forward {
 impl Store for FaultyStore {
     forward! {
         create(session: NewSession) -> Admission;
-        post(post: Post) -> Admission;
+        post(post: NewMessage) -> Admission;
         stop(stop: Stop) -> Vec<RunId>;
         runs(query: RunQuery) -> Vec<RunRecord>;
         outbox() -> Vec<OutboxEntry>;

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 use subagent_announce::format_duration;
 
-use subagent_plan::{Frozen, run_to_retry};
+use subagent_plan::{Permissions, run_to_retry};
 use subagent_protocol::{
     Budget, RunId, RunResult, Sampling, SessionKey, Status, Thinking, Tier, Usage,
 };
@@ -113,7 +113,7 @@ fn as_it_ran(journal: Vec<Entry>, run: &RunId) -> (Option<Setup>, Vec<Sampling>)
 }
 
 fn terms(setup: &Setup) -> Result<Terms, Failure> {
-    let Frozen { grant, workspace, sandboxed, profile, .. } = Frozen::of(setup)?;
+    let Permissions { grant, workspace, sandboxed, profile, .. } = Permissions::of(setup)?;
     let asking = grant.tools().iter().filter(|tool| grant.needs_approval(tool));
     Ok(Terms {
         profile: profile.map(|raw| serde_json::from_str(raw.get())).transpose()?,
