@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use subagent_protocol::{Budget, Include, Task, Thinking, Tier, parse_json};
+use subagent_protocol::{Include, Task, Thinking, Tier, parse_json};
 
 use crate::input::read_file;
 
@@ -68,29 +68,29 @@ pub(crate) struct TaskFlags {
 }
 
 impl TaskFlags {
-    /// Fills in what `task` leaves open. Denies, skills and includes are joined with the task's own.
-    pub(crate) fn fill(&self, mut task: Task) -> Task {
+    /// The task that the flags describe. With no goal, it holds the defaults of a batch.
+    pub(crate) fn task(&self, goal: impl Into<String>) -> Task {
+        let mut task = Task::new(goal);
+        task.profile.clone_from(&self.profile);
+        task.instructions.clone_from(&self.instructions);
         if task.profile.is_none() && task.instructions.is_none() {
-            task.instructions.clone_from(&self.instructions);
-            let default = || self.instructions.is_none().then(|| DEFAULT_PROFILE.to_owned());
-            task.profile = self.profile.clone().or_else(default);
+            task.profile = Some(DEFAULT_PROFILE.to_owned());
         }
-        task.allowed_tools = task.allowed_tools.or_else(|| self.allow.as_deref().map(entries));
-        task.denied_tools.extend(entries(&self.deny));
-        task.skills.extend(entries(&self.skill));
-        task.prompt_includes.extend(&self.include);
-        task.context = task.context.or_else(|| self.context.clone());
-        task.model = task.model.or_else(|| self.model.clone());
-        task.temperature_tier = task.temperature_tier.or(self.tier);
-        task.thinking = task.thinking.or(self.thinking);
-        task.max_loop_iterations = task.max_loop_iterations.or(self.max_iterations);
-        task.timeout = task.timeout.or(self.timeout);
-        task.output_schema = task.output_schema.or_else(|| self.schema.clone());
-        task.worktree |= self.worktree;
-        let mut budget = Budget::default();
-        (budget.max_tokens, budget.max_runs) = (self.max_tokens, self.max_runs);
-        budget.max_cost_usd = self.max_cost_usd;
-        task.budget = task.budget.or(budget);
+        task.allowed_tools = self.allow.as_deref().map(entries);
+        task.denied_tools = entries(&self.deny);
+        task.skills = entries(&self.skill);
+        task.prompt_includes.clone_from(&self.include);
+        task.context.clone_from(&self.context);
+        task.model.clone_from(&self.model);
+        task.temperature_tier = self.tier;
+        task.thinking = self.thinking;
+        task.max_loop_iterations = self.max_iterations;
+        task.timeout = self.timeout;
+        task.output_schema.clone_from(&self.schema);
+        task.worktree = self.worktree;
+        task.budget.max_tokens = self.max_tokens;
+        task.budget.max_cost_usd = self.max_cost_usd;
+        task.budget.max_runs = self.max_runs;
         task
     }
 

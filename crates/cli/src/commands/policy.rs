@@ -1,7 +1,6 @@
 //! `policy explain`.
 
 use subagent_core::{Spawn, Work};
-use subagent_protocol::Task;
 
 use crate::Globals;
 use crate::app::Startup;
@@ -26,7 +25,7 @@ pub(crate) struct Args {
 
 pub(crate) async fn execute(globals: &Globals, Command::Explain(args): Command) -> Outcome {
     let Args { depth, flags } = *args;
-    let mut task = flags.fill(Task::default());
+    let mut task = flags.task("");
     // A background child has no profile unless it is given one.
     task.profile = task.profile.filter(|_| depth.is_none() || flags.names_profile());
     if depth == Some(0) && (task.profile.is_some() || !task.skills.is_empty()) {

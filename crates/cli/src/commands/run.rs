@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use clap::ArgGroup;
 use subagent_core::{Spawn, Work};
-use subagent_protocol::Task;
 
 use super::{batch, foreground};
 use crate::Globals;
@@ -47,11 +46,11 @@ pub(crate) async fn execute(globals: &Globals, mut args: Args) -> Outcome {
         return batch::resume(globals, id, args.parallel).await;
     }
     let goal = text_or_stdin(args.goal.unwrap_or_default())?;
-    let mut task = Task::new(goal);
+    let mut task = args.flags.task(goal);
     for path in &args.attach {
         task = task.attach(read_attachment(path)?);
     }
-    let spawn = Spawn::blocking(args.flags.fill(task));
+    let spawn = Spawn::blocking(task);
     spawn.task.validate()?;
     let scope = Work::Scope(uuid::Uuid::new_v4().to_string());
     let startup = Startup::new(globals, scope)?.parallel(args.parallel);

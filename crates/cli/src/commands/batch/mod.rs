@@ -7,7 +7,6 @@ use std::path::Path;
 
 use subagent::batch::{Batch, BatchError, Results, Summary};
 use subagent_core::Work;
-use subagent_protocol::Task;
 use tokio::io::AsyncRead;
 
 use crate::Globals;
@@ -24,7 +23,7 @@ pub(super) async fn start(
     parallel: Option<NonZeroUsize>,
 ) -> Outcome {
     let (name, lines) = open(path).await?;
-    let builder = Batch::builder().defaults(flags.fill(Task::default()));
+    let builder = Batch::builder().defaults(flags.task(""));
     let (app, parallel) = start_app(globals, builder.id(), parallel).await?;
     app.closing(async |app| {
         let batch = builder.parallel(parallel).save_lines(app.runtime(), &name, lines).await?;
