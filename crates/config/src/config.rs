@@ -128,6 +128,7 @@ impl Config {
     ) -> Result<Self> {
         let root = reader.root(node);
         sections::skip_foreign(&root)?;
+        sections::unenforced::warn(&root)?;
         let mcp_servers = mcp::read(&root)?;
         let sections = agents::sections(&root)?;
         let mut agents = agents::read(&root, &sections, sources, &PolicyReader::new(&mcp_servers))?;
@@ -198,6 +199,7 @@ impl Config {
             mcp_servers,
             telemetry: telemetry.ok().flatten(),
         };
+        config.resolve_allowed_models();
         config.apply_model_variable()?;
         Ok(config)
     }

@@ -5,9 +5,12 @@ use std::collections::BTreeSet;
 use subagent_protocol::{Model, ModelInfo, excerpt};
 
 use crate::credentials::Credentials;
-use crate::sections::models::{ModelSettings, ProviderSettings};
+use crate::sections::models::{FIRST_PRESETS, ModelSettings, ProviderSettings};
 use crate::wiring::models_of;
 use crate::{Config, local};
+
+/// The short names that stand for a line of Claude.
+const LINES: [&str; 3] = ["sonnet", "opus", "haiku"];
 
 /// A name that does not stand for exactly one model.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -18,6 +21,17 @@ pub struct ModelNameError {
     pub name: String,
     /// The models that it could stand for or, if there is none, the aliases.
     pub choices: Vec<String>,
+}
+
+/// Why a profile or a model may not have the model that it names.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error(transparent)]
+    Unknown(#[from] ModelNameError),
+    #[error(
+        "you have not chosen its provider; to allow it, add `{provider}: {{}}` to models.providers in the config"
+    )]
+    NotChosen { provider: String },
 }
 
 impl Config {
@@ -43,6 +57,30 @@ impl Config {
         self.names(&configured).resolve(name)
     }
 
+    /// Puts the model that a short name stands for in its place in each agent's `modelPolicy.allow`.
+    ///
+    /// A bare id stays, since it allows that id at every provider.
+    pub(crate) fn resolve_allowed_models(&mut self) {
+        let configured = self.configured_models();
+        let settings = self.models.clone();
+        let credentials = self.credentials.clone();
+        for agent in self.agents_mut() {
+            let names = Names {
+                settings: &settings,
+                credentials: &credentials,
+                configured: &configured,
+                agent: &agent.id,
+            };
+            for name in &mut agent.allowed_models {
+                if LINES.contains(&name.to_lowercase().as_str())
+                    && let Ok(full_name) = names.resolve(name)
+                {
+                    *name = full_name;
+                }
+            }
+        }
+    }
+
     fn configured_models(&self) -> Vec<String> {
         self.agents().iter().flat_map(models_of).cloned().collect()
     }
@@ -64,13 +102,48 @@ pub(crate) struct Names<'a> {
 
 impl Names<'_> {
     pub(crate) fn resolve(&self, name: &str) -> Result<String, ModelNameError> {
+        self.resolve_among(name, |_| true)
+    }
+
+    /// Resolves a name from a profile or a model, which must not spend a key that is merely in the environment.
+    ///
+    /// `chosen` has the models that the user chose apart from those in the config.
+    pub(crate) fn admit(&self, name: &str, chosen: &[String]) -> Result<String, Refusal> {
+        let is_chosen = |provider: &str| self.is_chosen(provider, chosen);
+        let Ok(full_name) = self.resolve_among(name, is_chosen) else {
+            return Err(Refusal::NotChosen { provider: provider_of(&self.resolve(name)?) });
+        };
+        let provider = provider_of(&full_name);
+        let is_later_preset = self.settings.providers.contains_key(&provider)
+            && !FIRST_PRESETS.contains(&provider.as_str());
+        if is_later_preset && !is_chosen(&provider) {
+            return Err(Refusal::NotChosen { provider });
+        }
+        Ok(full_name)
+    }
+
+    /// Whether the config has an entry for `provider`, or the user named one of its models.
+    fn is_chosen(&self, provider: &str, chosen: &[String]) -> bool {
+        if self.settings.named_providers.contains(provider) {
+            return true;
+        }
+        let mut names = chosen.iter().chain(self.configured).chain(&self.settings.catalogue);
+        names.any(|name| self.resolve(name).is_ok_and(|name| provider_of(&name) == provider))
+    }
+
+    /// Searches the catalogues only of the providers that `is_open` accepts.
+    fn resolve_among(
+        &self,
+        name: &str,
+        is_open: impl Fn(&str) -> bool,
+    ) -> Result<String, ModelNameError> {
         let name = self.settings.unaliased(name);
         if name.split_once('/').is_some_and(|(_, id)| !id.is_empty()) {
             return Ok(name.into());
         }
         let mut choices = self.configured_matches(name);
         if choices.is_empty() {
-            choices = self.catalogued_matches(name);
+            choices = self.catalogued_matches(name, &is_open);
         }
         if let [only] = choices.as_slice() {
             return Ok(only.clone());
@@ -110,11 +183,13 @@ impl Names<'_> {
     }
 
     /// The presets' models of this name. A provider with a key comes first, and then a maker before OpenRouter.
-    fn catalogued_matches(&self, name: &str) -> Vec<String> {
+    fn catalogued_matches(&self, name: &str, is_open: &dyn Fn(&str) -> bool) -> Vec<String> {
         let mut ranked = Vec::new();
         for settings in self.providers().filter(|settings| settings.preset.is_some()) {
             let provider = &settings.provider;
-            if let Some(id) = provider.find_id(name) {
+            if let Some(id) = provider.find_id(name)
+                && is_open(provider.name())
+            {
                 let rank = (self.has_key(settings), provider.name() != "openrouter");
                 ranked.push((rank, format!("{}/{id}", provider.name())));
             }
@@ -142,6 +217,10 @@ impl Names<'_> {
     fn has_key(&self, settings: &ProviderSettings) -> bool {
         self.credentials.key(self.agent, settings).is_ok()
     }
+}
+
+fn provider_of(full_name: &str) -> String {
+    full_name.split('/').next().unwrap_or_default().to_lowercase()
 }
 
 pub(crate) fn listed(names: impl Iterator<Item: AsRef<str>>) -> String {

@@ -30,17 +30,20 @@ impl Models {
         self.settings.unaliased(name).eq_ignore_ascii_case(local::NAME)
     }
 
-    fn make(&self, agent: &str, name: &str) -> Result<Arc<dyn Model>, String> {
-        if self.is_local(name) {
-            return self.local.model();
-        }
-        let names = Names {
+    fn names<'a>(&'a self, agent: &'a str) -> Names<'a> {
+        Names {
             settings: &self.settings,
             credentials: &self.credentials,
             configured: &self.configured,
             agent,
-        };
-        let name = &names.resolve(name).map_err(|error| error.to_string())?;
+        }
+    }
+
+    fn make(&self, agent: &str, name: &str) -> Result<Arc<dyn Model>, String> {
+        if self.is_local(name) {
+            return self.local.model();
+        }
+        let name = &self.names(agent).resolve(name).map_err(|error| error.to_string())?;
         let unknown = |advice: String| format!("unknown model {:?}; {advice}", excerpt(name, 80));
         let (provider, id) = name.split_once('/').unwrap_or((name, ""));
         let providers = &self.settings.providers;
@@ -73,6 +76,10 @@ impl ModelSource for Models {
         let model = self.make(agent, name)?;
         let mut by_agent = self.by_agent.write();
         Ok(by_agent.entry(agent.into()).or_default().entry(name.into()).or_insert(model).clone())
+    }
+
+    fn admit(&self, agent: &str, name: &str, chosen: &[String]) -> Result<String, String> {
+        self.names(agent).admit(name, chosen).map_err(|error| error.to_string())
     }
 
     fn bridge(&self, name: &str) -> Option<Arc<dyn Model>> {

@@ -65,6 +65,7 @@ impl ExecTool {
         let (job, scratch) = shared.runs.add(&context.run_id, command, sandboxed)?;
         let launch = Launch {
             workspace: context.workspace.clone(),
+            cwd: context.cwd.clone(),
             read_only: context.read_only,
             environment: environment::filter(std::env::vars_os(), &shared.pass_env),
             scratch,

@@ -4,7 +4,7 @@
 //! which may retire at any time, will not do.
 
 use std::io::{self, PipeReader, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -28,6 +28,8 @@ const READ_BYTES: usize = 64 * 1024;
 /// How to run a job.
 pub(crate) struct Launch {
     pub(crate) workspace: Arc<Path>,
+    /// Where the command starts, relative to the workspace.
+    pub(crate) cwd: PathBuf,
     pub(crate) read_only: bool,
     pub(crate) environment: Environment,
     pub(crate) scratch: Arc<Scratch>,
@@ -84,6 +86,10 @@ fn spawn(job: &Job, sandbox: &Sandbox, launch: &Launch) -> io::Result<(PipeReade
         let workspace = launch.workspace.display();
         return Err(io::Error::other(format!("the workspace {workspace} is not a folder")));
     }
+    let start = launch.workspace.join(&launch.cwd);
+    if !start.is_dir() {
+        return Err(io::Error::other(format!("the working folder {} is gone", start.display())));
+    }
     let shell = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
     let arguments = ["-c", "--", &job.command];
     let input = if launch.takes_input { Stdio::piped() } else { Stdio::null() };
@@ -95,7 +101,7 @@ fn spawn(job: &Job, sandbox: &Sandbox, launch: &Launch) -> io::Result<(PipeReade
         return Ok((reader, child, Keeper::Sandbox(confined)));
     }
     let mut command = Command::new(shell);
-    command.args(arguments).current_dir(&launch.workspace).env_clear().envs(&launch.environment);
+    command.args(arguments).current_dir(start).env_clear().envs(&launch.environment);
     command.stdin(input).stderr(writer.try_clone()?).stdout(writer);
     let (child, watchdog) = Watchdog::spawn(&mut command)?;
     Ok((reader, child, Keeper::Watchdog(watchdog)))

@@ -138,6 +138,7 @@ impl Planner {
         models: &[String],
         requester: Option<Requester<'_>>,
     ) -> Result<Arc<[u8]>, PlanError> {
+        let cwd = requester.map_or(Path::new(""), |requester| &requester.frozen.cwd);
         let root = match requester {
             Some(requester) => {
                 let permissions = requester.frozen;
@@ -155,7 +156,7 @@ impl Planner {
             }
         };
         let guard = self.guard.clone();
-        let path = path.to_owned();
+        let path = cwd.join(path);
         run_blocking(move || root.read(&guard, &path)).await
     }
 }
@@ -167,7 +168,7 @@ enum Root {
 }
 
 impl Root {
-    fn read(&self, guard: &Guard, path: &str) -> Result<Arc<[u8]>, PlanError> {
+    fn read(&self, guard: &Guard, path: &Path) -> Result<Arc<[u8]>, PlanError> {
         let (Self::Workspace(root) | Self::Skill(root)) = self;
         let folder = guard.open(root).map_err(invalid)?;
         if matches!(self, Self::Skill(_)) && folder.root() != root {
@@ -175,7 +176,8 @@ impl Root {
         }
         let mut bytes = Vec::new();
         let mut file = folder.open(path).map_err(invalid)?.take(Attachment::MAX_BYTES as u64 + 1);
-        file.read_to_end(&mut bytes).map_err(|error| invalid(format_args!("{path}: {error}")))?;
+        file.read_to_end(&mut bytes)
+            .map_err(|error| invalid(format_args!("{}: {error}", path.display())))?;
         Ok(bytes.into())
     }
 }

@@ -42,7 +42,7 @@ impl Planner {
 
         let mut setup = child_setup(agent, task, profile, inherited_setup, orchestrator);
         let inherited_models = inherited_setup.map_or(&agent.models, |setup| &setup.models);
-        let overrides = model_overrides(task, profile, requester.is_none());
+        let overrides = model_overrides(task, profile, requester.is_none(), inherited_models);
         let configured = agent.child_models(inherited_models);
         setup.models = self.models.choose(agent, &overrides, configured, &mut warnings)?;
 
@@ -65,8 +65,9 @@ impl Planner {
             Some(requester) => requester.frozen.workspace.clone(),
             None => agent.workspace.as_path().into(),
         };
-        let cwd = self.working_folder(spawn, &workspace).await?;
+        let cwd = self.working_folder(spawn, &workspace, inherits_from).await?;
         let mut permissions = self.child_permissions(spawn, agent, requester, grant, workspace);
+        permissions.cwd = cwd;
         permissions.output_schema = inputs.output_schema(task).cloned();
         check_schema(permissions.output_schema.as_ref())?;
         permissions.profile = profile.map(serde_json::value::to_raw_value).transpose()?;
@@ -82,7 +83,7 @@ impl Planner {
             &permissions.requires_sandbox.to_string(),
         ]);
 
-        let prompt = inputs.render(agent, &attached.added_to(spawn), &permissions, cwd.as_deref());
+        let prompt = inputs.render(agent, &attached.added_to(spawn), &permissions);
         let transcript = match requester {
             Some(requester) if spawn.fork => requester.fork(&mut warnings),
             _ => None,

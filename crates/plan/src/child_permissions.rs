@@ -1,6 +1,6 @@
 //! A child's permissions, and what it takes over from its requester.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use subagent_protocol::ArgumentError;
@@ -26,6 +26,7 @@ impl Planner {
         Permissions {
             grant,
             workspace,
+            cwd: PathBuf::new(),
             readable_folders: Vec::new(),
             sandboxed: agent.sandbox != SandboxMode::Off,
             requires_sandbox: spawn.require_sandbox

@@ -1,5 +1,6 @@
 //! Planning a session that talks to a person.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -68,8 +69,7 @@ impl Planner {
         session.needs = requirements_hash(&[session.key.as_str()]);
 
         let mut warnings = Vec::new();
-        let asked =
-            conversation.model.as_deref().map(|name| ModelOverride { name, required: true });
+        let asked = conversation.model.as_deref().map(ModelOverride::required);
         let models = self.models.choose(agent, asked.as_slice(), &agent.models, &mut warnings)?;
         let resolution =
             self.agent_grant(agent, &models, conversation.restrictions.iter().cloned())?;
@@ -116,6 +116,7 @@ impl Planner {
         let permissions = Permissions {
             grant,
             workspace: agent.workspace.as_path().into(),
+            cwd: PathBuf::new(),
             readable_folders: Vec::new(),
             sandboxed: agent.sandbox == SandboxMode::All,
             requires_sandbox: false,

@@ -17,7 +17,7 @@ impl Planner {
         let agent = self.agent(spawn.agent.as_deref())?;
         let inputs = PromptInputs::gather(self, agent, spawn, &mut Vec::new()).await?;
         let configured = if depth == 0 { &agent.models } else { agent.child_models(&agent.models) };
-        let overrides = model_overrides(task, inputs.profile.as_ref(), true);
+        let overrides = model_overrides(task, inputs.profile.as_ref(), true, &[]);
         let models = match self.models.choose(agent, &overrides, configured, &mut Vec::new()) {
             Ok(models) => models,
             Err(_) => models_as_written(task, configured),

@@ -119,7 +119,8 @@ impl Planner {
         };
         let folder = workspace.clone();
         run_blocking(move || check_folder(&folder)).await?;
-        let cwd = self.working_folder(spawn, &workspace).await?;
+        let inherits_from = if target.workspace.is_none() { requester } else { None };
+        let cwd = self.working_folder(spawn, &workspace, inherits_from).await?;
 
         let mut session = session_record(spawn, asking, requester);
         session.needs =
@@ -138,7 +139,7 @@ impl Planner {
         if task.worktree {
             self.move_into_worktree(&mut permissions, &session.id).await?;
         }
-        if let Some(cwd) = cwd {
+        if !cwd.as_os_str().is_empty() {
             permissions.workspace = permissions.workspace.join(cwd).into();
         }
 

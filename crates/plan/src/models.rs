@@ -14,6 +14,15 @@ pub trait ModelSource: Send + Sync {
     /// It is asked before each model call, so it should keep what it makes.
     fn model(&self, agent: &str, name: &str) -> Result<Arc<dyn Model>, String>;
 
+    /// Returns the name to use when a profile or a model asks for `name`, or says why it may not have that model.
+    ///
+    /// Neither is the user, so a source can keep them to the providers that the user chose. `chosen` has the models
+    /// that the agent and the requester run on, and the entries of [`Agent::allowed_models`]. By default every name
+    /// is admitted as it is.
+    fn admit(&self, _agent: &str, name: &str, _chosen: &[String]) -> Result<String, String> {
+        Ok(name.to_owned())
+    }
+
     /// Returns the bridge to a harness, if `name` is one. A task cannot choose a bridge as its model.
     fn bridge(&self, _name: &str) -> Option<Arc<dyn Model>> {
         None
@@ -31,6 +40,15 @@ pub(crate) struct ModelOverride<'a> {
     pub(crate) name: &'a str,
     /// Whether to fail if it cannot be used. A person can mend a command; a model or an imported file gets a warning.
     pub(crate) required: bool,
+    /// The models of the session that asks.
+    pub(crate) in_use: &'a [String],
+}
+
+impl<'a> ModelOverride<'a> {
+    /// A model that the user asked for.
+    pub(crate) fn required(name: &'a str) -> Self {
+        Self { name, required: true, in_use: &[] }
+    }
 }
 
 /// The models that are asked for on a child's behalf: the task's, then the profile's.
@@ -38,13 +56,14 @@ pub(crate) fn model_overrides<'a>(
     task: &'a Task,
     profile: Option<&'a Profile>,
     from_outside_caller: bool,
+    in_use: &'a [String],
 ) -> Vec<ModelOverride<'a>> {
     let mut overrides = Vec::new();
     if let Some(name) = &task.model {
-        overrides.push(ModelOverride { name, required: from_outside_caller });
+        overrides.push(ModelOverride { name, required: from_outside_caller, in_use });
     }
     if let Some(name) = profile.and_then(|profile| profile.model.as_deref()) {
-        overrides.push(ModelOverride { name, required: false });
+        overrides.push(ModelOverride { name, required: false, in_use });
     }
     overrides
 }
@@ -95,7 +114,7 @@ impl Models {
         warnings: &mut Vec<String>,
     ) -> Result<String, PlanError> {
         for asked in overrides {
-            match self.allowed_name(agent, asked.name, configured) {
+            match self.allowed_name(agent, asked, configured) {
                 Ok(name) => return Ok(name),
                 Err(error) if asked.required => return Err(error),
                 Err(error) => {
@@ -119,10 +138,10 @@ impl Models {
     fn allowed_name(
         &self,
         agent: &Agent,
-        name: &str,
+        asked: &ModelOverride<'_>,
         configured: &[String],
     ) -> Result<String, PlanError> {
-        let name = self.full_name(&agent.id, name)?;
+        let name = self.full_name(&agent.id, &self.admitted_name(agent, asked)?)?;
         let is_same = |usual: &String| self.full_name(&agent.id, usual).is_ok_and(|it| it == name);
         if agent.allows_model(&name) || configured.first().is_some_and(is_same) {
             return Ok(name);
@@ -133,6 +152,17 @@ impl Models {
             agent.id,
             agent.allowed_models.join(", ")
         )))
+    }
+
+    /// The user may name any model. What a profile or a model may name is for the source to say.
+    fn admitted_name(&self, agent: &Agent, asked: &ModelOverride<'_>) -> Result<String, PlanError> {
+        let Some(source) = &self.source else { return Ok(asked.name.to_owned()) };
+        if asked.required || self.fixed.iter().any(|model| model.info().name == asked.name) {
+            return Ok(asked.name.to_owned());
+        }
+        let chosen =
+            [asked.in_use, &agent.models, &agent.subagents.models, &agent.allowed_models].concat();
+        source.admit(&agent.id, asked.name, &chosen).map_err(PlanError::Model)
     }
 
     fn full_name(&self, agent: &str, name: &str) -> Result<String, PlanError> {

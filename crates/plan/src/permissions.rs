@@ -22,6 +22,10 @@ pub struct Permissions {
     pub grant: Grant,
     /// The folder that its tools are confined to.
     pub workspace: Arc<Path>,
+    /// The folder where its relative paths and commands start, relative to the workspace. It is empty for the
+    /// workspace itself.
+    #[serde(default, skip_serializing_if = "is_empty")]
+    pub cwd: PathBuf,
     /// The folders outside the workspace that it may read too, which are those of its skills.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub readable_folders: Vec<PathBuf>,
@@ -55,12 +59,17 @@ pub struct Permissions {
     pub profile: Option<Box<serde_json::value::RawValue>>,
 }
 
+fn is_empty(path: &Path) -> bool {
+    path.as_os_str().is_empty()
+}
+
 impl Default for Permissions {
     /// The permissions to do nothing: there is no tool, no folder, and no one to ask for approval.
     fn default() -> Self {
         Self {
             grant: Grant::default(),
             workspace: Path::new("").into(),
+            cwd: PathBuf::new(),
             readable_folders: Vec::new(),
             sandboxed: true,
             requires_sandbox: false,

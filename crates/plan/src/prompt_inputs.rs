@@ -86,25 +86,21 @@ impl PromptInputs {
     }
 
     /// The child's first user message.
-    pub(crate) fn render(
-        &self,
-        agent: &Agent,
-        spawn: &Spawn,
-        permissions: &Permissions,
-        cwd: Option<&Path>,
-    ) -> String {
+    pub(crate) fn render(&self, agent: &Agent, spawn: &Spawn, permissions: &Permissions) -> String {
         let task = &spawn.task;
         let role =
             self.profile.as_ref().map(|profile| &profile.content).or(task.instructions.as_ref());
         let mut prompt =
             ChildPrompt::new(self.slug(), role.map_or(DEFAULT_ROLE, String::as_str), &task.goal);
-        let context = context_of(task, cwd);
+        let context = context_of(task, &permissions.cwd);
         if let Some(context) = &context {
             prompt = prompt.context(context);
         }
-        for skill in &self.skills {
+        let folders: Vec<_> =
+            self.skills.iter().map(|skill| folder_to_name(skill, permissions)).collect();
+        for (skill, folder) in self.skills.iter().zip(&folders) {
             prompt = prompt.skill(&skill.name, &skill.body);
-            if let Some(folder) = folder_to_name(skill, permissions) {
+            if let Some(folder) = folder {
                 prompt = prompt.skill_folder(&skill.name, folder);
             }
         }
@@ -139,11 +135,12 @@ impl PromptInputs {
 ///
 /// The folder does not become the child's workspace. A command could swap it for a link that leads outside, and hide
 /// patterns that start at the workspace would no longer match.
-fn context_of(task: &Task, cwd: Option<&Path>) -> Option<String> {
-    let Some(cwd) = cwd else { return task.context.clone() };
+fn context_of(task: &Task, cwd: &Path) -> Option<String> {
+    if cwd.as_os_str().is_empty() {
+        return task.context.clone();
+    }
     let mut context = format!(
-        "Work in the folder {cwd:?}. The paths in your goal start there, but your tools start at the \
-         workspace: put that folder before each path, and `cd` to it in each command."
+        "Work in the folder {cwd:?}. You are in it already: relative paths and commands start there."
     );
     if let Some(given) = &task.context {
         context = format!("{context}\n\n{given}");
@@ -156,12 +153,14 @@ fn local_time() -> String {
 }
 
 /// A skill's folder as a child with these permissions must spell it.
-fn folder_to_name<'a>(skill: &'a Skill, permissions: &Permissions) -> Option<&'a str> {
+fn folder_to_name(skill: &Skill, permissions: &Permissions) -> Option<String> {
     let folder = skill.folder.as_ref()?;
     if permissions.readable_folders.contains(folder) {
-        return folder.to_str();
+        return folder.to_str().map(String::from);
     }
-    Path::new(skill.path.as_ref()?).parent()?.to_str()
+    let mut from_cwd: PathBuf = permissions.cwd.iter().map(|_| "..").collect();
+    from_cwd.push(Path::new(skill.path.as_ref()?).parent()?);
+    from_cwd.to_str().map(String::from)
 }
 
 async fn exists(path: PathBuf) -> bool {

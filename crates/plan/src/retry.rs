@@ -198,7 +198,7 @@ impl Planner {
             return Err(ArgumentError::new("model", problem).into());
         }
         let agent = self.agent(Some(&run.agent))?;
-        let asked = [ModelOverride { name, required: true }];
+        let asked = [ModelOverride::required(name)];
         let warnings = &mut run.result.warnings;
         setup.models = self.models.choose(agent, &asked, &setup.models, warnings)?;
 

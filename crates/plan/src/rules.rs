@@ -71,13 +71,21 @@ impl Planner {
         Ok(())
     }
 
-    /// The real path of the spawn's `cwd`, relative to `workspace`. It is `None` for the workspace itself.
+    /// The real path of the spawn's `cwd`, relative to `workspace`. It is empty for the workspace itself.
+    ///
+    /// It starts from the folder of `inherits_from`, the requester whose workspace this is.
     pub(crate) async fn working_folder(
         &self,
         spawn: &Spawn,
         workspace: &Path,
-    ) -> Result<Option<PathBuf>, ArgumentError> {
-        let Some(cwd) = spawn.cwd.clone() else { return Ok(None) };
+        inherits_from: Option<Requester<'_>>,
+    ) -> Result<PathBuf, ArgumentError> {
+        let mut cwd =
+            inherits_from.map(|requester| requester.frozen.cwd.clone()).unwrap_or_default();
+        cwd.extend(&spawn.cwd);
+        if cwd.as_os_str().is_empty() {
+            return Ok(cwd);
+        }
         let guard = self.guard.clone();
         let workspace = workspace.to_owned();
         run_blocking(move || {
@@ -85,12 +93,12 @@ impl Planner {
             let workspace = guard.open(workspace).map_err(refused)?;
             let folder = workspace.resolve(&cwd).map_err(refused)?;
             if folder.as_os_str().is_empty() {
-                return Ok(None);
+                return Ok(folder);
             }
             if workspace.kind(&cwd).map_err(refused)? != Kind::Folder {
                 return Err(ArgumentError::new("cwd", "must be a folder in the workspace"));
             }
-            Ok(Some(folder))
+            Ok(folder)
         })
         .await
     }

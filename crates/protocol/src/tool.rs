@@ -170,6 +170,9 @@ pub struct ToolContext {
     pub idempotency_key: String,
     /// The folder that the caller is confined to.
     pub workspace: Arc<Path>,
+    /// The folder where relative paths and commands start, relative to the workspace. It is empty for the workspace
+    /// itself, and it confines nothing.
+    pub cwd: PathBuf,
     /// The real paths of other folders that the caller may read, and never change: those of its skills.
     pub readable_folders: Vec<PathBuf>,
     /// Whether commands must run in a sandbox.
@@ -197,6 +200,7 @@ impl ToolContext {
             session_key: SessionKey::default(),
             idempotency_key: String::new(),
             workspace: workspace.as_ref().into(),
+            cwd: PathBuf::new(),
             readable_folders: Vec::new(),
             sandboxed: true,
             read_only: false,

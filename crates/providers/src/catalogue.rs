@@ -31,6 +31,20 @@ const NOT_FOR_CHAT: &[&str] = &[
     "voxtral",
     "whisper",
 ];
+/// How the ids start of models that their providers have retired. The library keeps their prices, for old bills.
+const RETIRED: &str = "ada babbage curie davinci text-davinci- gpt-3.5-0301 gpt-3.5-turbo-0613 \
+    gpt-3.5-turbo-instruct gpt-4-32k gpt-4-vision- gpt-4.5- o1-mini o1-preview claude-v1 claude-2 \
+    claude-3- gemini-1. gemini-2.0- gemini-flash-1.5 gemini-pro gemma-2- gemma2- gemma-7b llama2- \
+    llama3- llama-3.1-405b- llama-3.1-70b- llama-3.2- mixtral-8x7b-32768 mistral-tiny grok-2- \
+    moonshot-v1-";
+/// The windows that the library lacks, and that are far below what the presets assume. The first match counts.
+const GEMMA_WINDOWS: [(&str, u32); 5] = [
+    ("gemma-2-", 8192),
+    ("gemma2-", 8192),
+    ("gemma-7b", 8192),
+    ("gemma-3n", 32_768),
+    ("gemma-3", 131_072),
+];
 
 /// The part of the catalogue that is about one provider.
 #[derive(Clone, Copy)]
@@ -59,7 +73,8 @@ impl Catalogue {
             // Z.ai's are listed in capitals, and called in lower case.
             let id =
                 if self.0.id() == "zai" { model.id().to_lowercase() } else { model.id().into() };
-            if NOT_FOR_CHAT.iter().any(|part| id.contains(part)) {
+            let is_retired = RETIRED.split(' ').any(|start| id.starts_with(start));
+            if is_retired || NOT_FOR_CHAT.iter().any(|part| id.contains(part)) {
                 continue;
             }
             // Some entries are named for a line of models, and not by an id that can be called.
@@ -71,7 +86,7 @@ impl Catalogue {
 
     pub(crate) fn facts(self, id: &str) -> Option<Facts> {
         let matched = self.calculate(id, &Usage::default())?;
-        let window = self.context_window(&matched.model_id);
+        let window = self.context_window(&matched.model_id).or_else(|| gemma_window(id));
         Some(Facts {
             context_window: window.map(|tokens| room_for_input(id, tokens)),
             prices: self.prices(id),
@@ -130,6 +145,10 @@ impl Catalogue {
         let request = PriceRequest::new(id, &counts).with_provider_id(self.0.id());
         Calculator::bundled().calculate(&request).ok()
     }
+}
+
+fn gemma_window(id: &str) -> Option<u32> {
+    GEMMA_WINDOWS.iter().find(|(line, _)| id.contains(line)).map(|(_, window)| *window)
 }
 
 /// GPT keeps room for its longest reply, whatever the cap: of 400,000 tokens, the input may have 272,000.

@@ -15,6 +15,7 @@ pub(crate) mod store;
 pub(crate) mod subagents;
 mod thread_bindings;
 pub(crate) mod tools;
+pub(crate) mod unenforced;
 
 use std::collections::HashMap;
 use std::time::Duration;

@@ -1,6 +1,6 @@
 //! `models.providers`, aliases, and the `model` keys.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use subagent_protocol::{Inputs, Model, ModelInfo, Prices, excerpt};
 use subagent_providers::{Preset, Provider, ProviderBuilder, ProviderModel, Wire};
@@ -12,9 +12,9 @@ use crate::error::{Deferred, Result, defer};
 use crate::local;
 use crate::reader::Entry;
 
-/// The presets that stay presets at any `baseUrl`. A provider that has an address of its own and the name of another
-/// preset may be a server of the user's, so it needs no key and has only the models that it lists.
-const PRESETS_AT_ANY_ADDRESS: [&str; 6] =
+/// The presets of the first release. They stay presets whatever their entry says, and a profile or a model can name
+/// their models in full although the user has not chosen them.
+pub(crate) const FIRST_PRESETS: [&str; 6] =
     ["anthropic", "openai", "openrouter", "google", "deepseek", "ollama"];
 
 /// OpenClaw's names for two APIs whose servers also speak Chat Completions, at another path.
@@ -27,6 +27,8 @@ const CLAUDE_CACHE_RATIOS: (f64, f64) = (0.1, 1.25);
 /// The providers and aliases, by their names in lower case.
 pub(crate) struct ModelSettings {
     pub(crate) providers: BTreeMap<String, Deferred<ProviderSettings>>,
+    /// The providers that have an entry in the config.
+    pub(crate) named_providers: BTreeSet<String>,
     pub(crate) aliases: BTreeMap<String, String>,
     /// The keys of `agents.defaults.models`.
     pub(crate) catalogue: Vec<String>,
@@ -148,6 +150,7 @@ pub(crate) fn read(root: &Entry, embedded: bool) -> Result<ModelSettings> {
         }
         providers.insert(name.clone(), defer(provider(&name, entry, embedded))?);
     }
+    let named_providers = providers.keys().cloned().collect();
     for Preset { name, .. } in Preset::ALL {
         if !providers.contains_key(*name) {
             providers.insert((*name).into(), defer(provider(name, section.get(name), embedded))?);
@@ -164,7 +167,7 @@ pub(crate) fn read(root: &Entry, embedded: bool) -> Result<ModelSettings> {
             alias.warn(format!("{} has this alias too, and loses it", excerpt(&earlier, 80)));
         }
     }
-    Ok(ModelSettings { providers, aliases, catalogue })
+    Ok(ModelSettings { providers, named_providers, aliases, catalogue })
 }
 
 fn provider(name: &str, entry: Entry, embedded: bool) -> Result<ProviderSettings> {
@@ -198,7 +201,10 @@ fn provider(name: &str, entry: Entry, embedded: bool) -> Result<ProviderSettings
     }
     let carries_key = |name: &str| ["authorization", "x-api-key", "api-key"].contains(&name);
     let key_in_headers = headers.iter().any(|(name, _)| carries_key(&name.to_lowercase()));
-    let is_preset = !entry.get("baseUrl").is_set() || PRESETS_AT_ANY_ADDRESS.contains(&name);
+    // An address alone moves a preset. With models or an API too, it may be a server of the user's by the same name.
+    let is_own_server =
+        entry.get("baseUrl").is_set() && (!models.is_empty() || entry.get("api").is_set());
+    let is_preset = !is_own_server || FIRST_PRESETS.contains(&name);
     let preset = if is_preset { preset } else { None };
     Ok(ProviderSettings { provider, preset, key, key_in_headers, models })
 }

@@ -111,3 +111,79 @@ fn an_empty_file_gives_a_warning() {
         assert!(read(text).unwrap().warnings()[0].ends_with("is empty, so it sets nothing"));
     }
 }
+
+/// The model and warnings of a child whose requester runs on `lab/m` or `own_model`, and asks for `asked`.
+async fn child_model(
+    mut config: serde_json::Value,
+    own_model: Option<&str>,
+    asked: &str,
+) -> (String, String) {
+    config["store"]["url"] = ":memory:".into();
+    config["agents"]["defaults"]["model"]["primary"] = "lab/m".into();
+    config["models"]["providers"]["lab"]["baseUrl"] = "http://lab.test/v1".into();
+    let profile = format!("---\nname: asker\ndescription: Asks.\nmodel: {asked}\n---\nHelp.\n");
+    let home =
+        home_with(&[(FILE, &config.to_string()), ("work/.claude/agents/asker.md", &profile)]);
+    let keys = [KEY, ("XAI_API_KEY", "key-of-xai"), ("OPENROUTER_API_KEY", "key-of-openrouter")];
+    let mut config = load_among(home.path(), None, &keys).unwrap();
+    assert_eq!(config.warnings(), [""; 0]);
+    let agent = &mut config.agents_mut()[0];
+    agent.workspace = home.path().join("work");
+    if let Some(model) = own_model {
+        agent.models = vec![model.into()];
+    }
+    let wired = config.wire(config.open_store().await.unwrap(), Default::default()).await.unwrap();
+    let runtime = wired.builder.build().await.unwrap();
+    let mut task = subagent_protocol::Task::new("g");
+    task.profile = Some("asker".into());
+    let spawn = subagent_plan::Spawn::background(task);
+    let result = runtime.planner().child(&spawn, None).await.unwrap().run.unwrap().result;
+    runtime.shutdown().await;
+    (result.model, result.warnings.join("\n"))
+}
+
+#[tokio::test]
+async fn a_profile_spends_no_key_that_the_user_did_not_choose() {
+    use serde_json::json;
+    for (asked, provider) in
+        [("opus", "anthropic"), ("claude-opus-5", "anthropic"), ("xai/grok-4.5", "xai")]
+    {
+        let (model, warnings) = child_model(json!({}), None, asked).await;
+        assert_eq!(model, "lab/m");
+        assert!(warnings.contains(&format!("add `{provider}: {{}}`")), "{warnings}");
+    }
+    let opus = "anthropic/claude-opus-5-5";
+    let entry = |name: &str| json!({"models": {"providers": {name: {}}}});
+    let defaults = |defaults| json!({"agents": {"defaults": defaults}});
+    for (config, own_model, asked, expected) in [
+        (json!({}), None, MODEL, MODEL),
+        (json!({}), Some("sonnet"), "opus", opus),
+        (entry("anthropic"), None, "opus", opus),
+        (entry("openrouter"), None, "opus", "openrouter/anthropic/claude-opus-5.5"),
+        (entry("xai"), None, "xai/grok-4.5", "xai/grok-4.5"),
+        (defaults(json!({"model": {"fallbacks": [MODEL]}})), None, "opus", opus),
+        (defaults(json!({"models": {MODEL: {"alias": "mid"}}})), None, "opus", opus),
+        (defaults(json!({"modelPolicy": {"allow": ["anthropic/*"]}})), None, "opus", opus),
+    ] {
+        assert_eq!(child_model(config, own_model, asked).await.0, expected);
+    }
+}
+
+#[test]
+fn the_model_policy_takes_short_names() {
+    let config = read("{agents: {defaults: {modelPolicy: {allow: ['Sonnet']}}}}").unwrap();
+    config.check_model_policy("sonnet").unwrap();
+    config.check_model_policy("opus").unwrap_err();
+}
+
+#[test]
+fn a_preset_at_another_address_stays_a_preset() {
+    let home =
+        home_with(&[(FILE, "{models: {providers: {xai: {baseUrl: 'https://eu.test/v1'}}}}")]);
+    let keyless = load_among(home.path(), None, &[]).unwrap();
+    let error = keyless.save_model("xai/grok-4.5").unwrap_err().to_string();
+    assert!(error.contains("XAI_API_KEY"), "{error}");
+    let config = load_among(home.path(), None, &[("XAI_API_KEY", "key-of-xai")]).unwrap();
+    assert_eq!(config.resolve_model("grok-4.5").unwrap(), "xai/grok-4.5");
+    assert!(config.usable_models().iter().any(|model| model.name == "xai/grok-4.5"));
+}

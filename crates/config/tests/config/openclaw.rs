@@ -242,3 +242,38 @@ fn a_limit_that_no_tool_stands_for_gives_a_warning() {
         assert!(config.warnings()[0].contains(&format!("{key}: is not enforced")), "{key}");
     }
 }
+
+#[test]
+fn a_restricting_value_is_enforced_or_warned_of() {
+    for (key, value) in [
+        ("acp.dispatch.enabled", json!(false)),
+        ("agents.defaults.mediaMaxMb", json!(1)),
+        ("agents.defaults.pdfMaxMb", json!(1)),
+        ("agents.defaults.pdfMaxPages", json!(1)),
+        ("agents.defaults.timeoutSeconds", json!(60)),
+        ("browser.ssrfPolicy.hostnameAllowlist", json!(["a.test"])),
+        ("gateway.auth.password", json!("a-password")),
+        ("gateway.auth.rateLimit", json!({"maxAttempts": 3})),
+        ("gateway.tls.enabled", json!(true)),
+        ("gateway.tools.deny", json!(["exec"])),
+        ("session.agentToAgent.maxPingPongTurns", json!(0)),
+        ("session.maintenance", json!({"pruneAfter": "7d"})),
+        ("session.reset", json!({"mode": "daily"})),
+        ("session.resetByChannel", json!({"discord": {"mode": "daily"}})),
+        ("session.resetByType", json!({"group": {"mode": "daily"}})),
+        ("skills.entries.deploy.enabled", json!(false)),
+        ("skills.limits", json!({"maxSkillsInPrompt": 1})),
+        ("tools.sessions_spawn.attachments.enabled", json!(false)),
+        ("tools.sessions_spawn.attachments.maxFileBytes", json!(1)),
+        ("tools.sessions_spawn.attachments.maxFiles", json!(1)),
+        ("tools.sessions_spawn.attachments.maxTotalBytes", json!(1)),
+    ] {
+        let warnings = read(&setting(key, value).to_string()).unwrap().warnings().join("\n");
+        assert!(warnings.contains(key) && warnings.contains("enforced"), "{key}: {warnings}");
+    }
+    let config = read("{browser: {enabled: false}}").unwrap();
+    assert!(config.agents()[0].policy.agent.rules.deny.contains(&"@browser".into()));
+    for key in ["acp.dispatch.enabled", "skills.entries.deploy.enabled"] {
+        assert_eq!(read(&setting(key, json!(true)).to_string()).unwrap().warnings(), [""; 0]);
+    }
+}

@@ -45,7 +45,7 @@ impl Prepared {
     pub(super) fn new(
         program: &Path,
         layout: &Layout,
-        root: &Path,
+        start: &Path,
         environment: &Environment,
         network: bool,
         placeholders: Vec<Placeholder>,
@@ -68,7 +68,7 @@ impl Prepared {
             .preserved_fds(descriptors)
             .fd_mappings(blank_inherited()?)
             .map_err(io::Error::other)?;
-        command.arg("--chdir").arg(root).args(["--", "/bin/sh", "-c", INIT, "sandbox"]);
+        command.arg("--chdir").arg(start).args(["--", "/bin/sh", "-c", INIT, "sandbox"]);
         Ok(Self { command, info, placeholders })
     }
 

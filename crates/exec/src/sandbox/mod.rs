@@ -106,6 +106,7 @@ impl Sandbox {
         let workspace = tempfile::tempdir()?;
         let launch = Launch {
             workspace: workspace.path().into(),
+            cwd: PathBuf::new(),
             read_only: false,
             environment: environment::filter(std::env::vars_os(), &[]),
             scratch: Arc::default(),
@@ -159,6 +160,7 @@ impl Sandbox {
         environment.insert("HOME".into(), "/tmp/home".into());
         environment.insert("TMPDIR".into(), "/tmp".into());
         let program = self.program().map_err(io::Error::other)?;
-        Prepared::new(program, &layout, root, &environment, self.network, placeholders)
+        let start: PathBuf = root.iter().chain(&launch.cwd).collect();
+        Prepared::new(program, &layout, &start, &environment, self.network, placeholders)
     }
 }

@@ -162,3 +162,12 @@ fn the_schemas_are_flat_and_name_their_limits() {
     let schemas: Vec<_> = tools.iter().map(|tool| tool.spec().parameters.to_string()).collect();
     assert_eq!(schemas, [exec.to_string(), process.to_string()]);
 }
+
+#[tokio::test]
+async fn a_command_starts_in_the_working_folder() {
+    for mut project in Project::both() {
+        project.run("mkdir app; echo top > n.txt; echo inner > app/n.txt").await;
+        project.context.cwd = "app".into();
+        assert_eq!(project.run("cat n.txt ../n.txt").await, "inner\ntop\n[exit code 0]");
+    }
+}

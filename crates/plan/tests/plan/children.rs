@@ -292,8 +292,28 @@ async fn a_cwd_is_a_visible_folder_in_the_workspace() {
         let child = fixture.child(&within(cwd), None).await;
         assert!(child.prompt().contains("Work in the folder \"app\""), "{}", child.prompt());
         assert_eq!(child.workspace(), plain.workspace());
+        assert_eq!(child.permissions.cwd.to_str(), Some("app"));
     }
     for cwd in ["..", "/", "app/main.rs", "missing", ".ssh"] {
         fixture.assert_refused(&within(cwd), None, "`cwd`").await;
+    }
+}
+
+#[tokio::test]
+async fn a_childs_folder_and_attachments_start_from_its_requesters_folder() {
+    let fixture = Fixture::new();
+    fixture.write("n.txt", "at the top");
+    fixture.write("app/n.txt", "in the app");
+    fixture.write("app/src/main.rs", "");
+    let mut requester = fixture.conversation(|_| {}).await;
+    requester.permissions.cwd = "app".into();
+    for (cwd, expected) in [(None, "app"), (Some("src"), "app/src"), (Some(".."), "")] {
+        let spawn = spawn(|spawn| {
+            spawn.cwd = cwd.map(Into::into);
+            spawn.task.attachments.push(subagent_protocol::AttachedFile::Path("n.txt".into()));
+        });
+        let child = fixture.child(&spawn, Some(&requester)).await;
+        assert_eq!(child.permissions.cwd.to_str(), Some(expected));
+        assert!(child.prompt().contains("in the app"), "{}", child.prompt());
     }
 }

@@ -159,3 +159,13 @@ async fn ollama_tells_whether_a_model_sees() {
     let info = preset(&server, "ollama", "tiny").describe().await;
     assert_eq!((info.context_window, info.inputs.image), (Some(2048), true));
 }
+
+#[test]
+fn retired_models_are_not_listed_and_gemma_has_its_own_window() {
+    let ids = ["openai", "anthropic", "google"].map(|name| hosted(name).known_ids()).concat();
+    for id in ["ada", "curie", "text-davinci-003", "claude-v1", "gemma-2-27b-it"] {
+        assert!(!ids.contains(&id.into()), "{id}");
+    }
+    assert!(ids.contains(&"gpt-5.2".into()));
+    assert_eq!(hosted("google").model("gemma-2-27b-it").info().context_window, Some(8192));
+}

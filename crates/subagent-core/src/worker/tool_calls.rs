@@ -227,6 +227,7 @@ impl Driver {
         context.session_key = run.session().key.clone();
         context.idempotency_key = self.idempotency_key(call);
         context.host_value = permissions.host_value.clone();
+        context.cwd.clone_from(&permissions.cwd);
         context.readable_folders.clone_from(&permissions.readable_folders);
         context.sandboxed = permissions.sandboxed;
         context.read_only = permissions.grant.read_only();

@@ -36,7 +36,9 @@ pub(super) fn edit_spec() -> ToolSpec {
 pub(super) fn write(call: &Call, arguments: WriteArguments) -> Result<String, ToolError> {
     let path = &*arguments.path;
     let content = bounded("content", &arguments.content)?;
-    call.workspace.write(path, content.as_bytes()).map_err(ToolError::new)?;
+    call.workspace
+        .write(call.cwd.locate(path), content.as_bytes())
+        .map_err(|error| call.refusal(error))?;
     Ok(format!("Wrote {} bytes to {path}.", content.len()))
 }
 
@@ -44,7 +46,7 @@ pub(super) fn edit(call: &Call, arguments: EditArguments) -> Result<String, Tool
     let path = &*arguments.path;
     let old = bounded("old", &arguments.old)?;
     let new = bounded("new", &arguments.new)?;
-    let edited = call.workspace.update(path, MAX_FILE_BYTES, |text| {
+    let edited = call.workspace.update(call.cwd.locate(path), MAX_FILE_BYTES, |text| {
         call.check_cancelled()?;
         replace_once(text, old, new)
             .map_err(|problem| ToolError::new(format_args!("{path}: `old` {problem}")))

@@ -1,5 +1,4 @@
 use std::ops::ControlFlow;
-use std::path::Path;
 
 use globset::{GlobBuilder, GlobSet};
 use schemars::JsonSchema;
@@ -32,7 +31,7 @@ pub(super) fn run(call: &Call, arguments: GlobArguments) -> Result<String, ToolE
     if pattern.len() > MAX_PATTERN_BYTES {
         return Err(ArgumentError::new("pattern", "is longer than the limit of 1024 bytes").into());
     }
-    let base = Path::new(arguments.path.as_deref().unwrap_or_default());
+    let base = call.cwd.locate(arguments.path.as_deref().unwrap_or_default());
     let is_folder = call.workspace.kind(base.join(pattern)).is_ok_and(|kind| kind == Kind::Folder);
     let (folder, rest) = if is_folder { (pattern, "**".into()) } else { split(pattern) };
     let start = call.workspace.resolve(base.join(folder)).map_err(|error| call.explain(error))?;
@@ -45,10 +44,10 @@ pub(super) fn run(call: &Call, arguments: GlobArguments) -> Result<String, ToolE
     let mut page = Page::new(position(arguments.offset), call.output_limit);
     walk::files(call, &start, depth, |found| match found {
         Ok(file) if file.strip_prefix(&start).is_ok_and(|below| glob.is_match(below)) => {
-            page.push(|| call.shown_root.join(file).display().to_string())
+            page.push(|| call.shown(file).display().to_string())
         }
         Ok(_) => ControlFlow::Continue(()),
-        Err(error) => page.push(|| format!("[Not searched: {error}]")),
+        Err(error) => page.push(|| format!("[Not searched: {}]", call.refusal(error))),
     })?;
     Ok(page.finish("No files match."))
 }

@@ -50,12 +50,12 @@ pub(super) fn run(call: &Call, arguments: GrepArguments) -> Result<String, ToolE
     let page = Page::new(position(arguments.offset), call.output_limit);
     let mut search = Search { call, matcher, searcher, page };
 
-    let path = arguments.path.as_deref().unwrap_or(".");
+    let path = &call.cwd.locate(arguments.path.as_deref().unwrap_or("."));
     let kind = call.workspace.kind(path).map_err(|error| call.explain(error))?;
-    let start = call.workspace.resolve(path).map_err(ToolError::new)?;
+    let start = call.workspace.resolve(path).map_err(|error| call.refusal(error))?;
     if kind == Kind::Folder {
         walk::files(call, &start, usize::MAX, |found| {
-            match found.map_err(ToolError::new).and_then(|file| search.file(file)) {
+            match found.map_err(|error| call.refusal(error)).and_then(|file| search.file(file)) {
                 Ok(flow) => flow,
                 Err(error) => search.page.push(|| format!("[Not searched: {error}]")),
             }
@@ -75,15 +75,15 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn file(&mut self, path: &Path) -> Result<ControlFlow<()>, ToolError> {
-        let file = self.call.open(path).map_err(ToolError::new)?;
-        let shown = self.call.shown_root.join(path);
+        let file = self.call.open(path).map_err(|error| self.call.refusal(error))?;
+        let shown = self.call.shown(path);
         let sink = sinks::Bytes(|number, line| {
             let result =
                 || format!("{}:{number}:{}", shown.display(), excerpt(&self.matcher, line));
             Ok(self.page.push(result).is_continue())
         });
         let searched = self.searcher.search_reader(&self.matcher, file, sink);
-        searched.map_err(|error| ToolError::new(format_args!("{}: {error}", path.display())))?;
+        searched.map_err(|error| ToolError::new(format_args!("{}: {error}", shown.display())))?;
         Ok(self.page.flow())
     }
 }

@@ -1,6 +1,7 @@
 //! `read`, `glob`, `grep`, `write` and `edit`, confined to the caller's workspace.
 
 mod change;
+mod cwd;
 mod glob;
 mod grep;
 mod page;
@@ -22,6 +23,8 @@ use subagent_protocol::{
 };
 use subagent_typed_tool::{parameters, read_arguments};
 use subagent_workspace::{AccessError, Guard, PROTECTED, Problem, Workspace};
+
+use self::cwd::Cwd;
 
 /// The tools of the `fs` set. Their calls need a Tokio runtime.
 pub fn tools(guard: Guard) -> Vec<Arc<dyn Tool>> {
@@ -80,7 +83,10 @@ impl<A: DeserializeOwned + JsonSchema + 'static> Tool for FileTool<A> {
         let other_folder = root::readable_folder(&self.spec, &context, &arguments);
         let work = move || {
             let other_folder = other_folder?;
+            let cwd =
+                if other_folder.is_some() { Cwd::default() } else { Cwd(context.cwd.clone()) };
             let call = Call {
+                cwd,
                 workspace: root::open(&guard, &context, other_folder.as_deref())?,
                 shown_root: other_folder.unwrap_or_default(),
                 readable_folders: context.readable_folders,
@@ -100,6 +106,7 @@ impl<A: DeserializeOwned + JsonSchema + 'static> Tool for FileTool<A> {
         }
         // Any other name that `write` or `edit` takes for its path must be read here too.
         let Some(path) = arguments["path"].as_str() else { return false };
+        let path = &Cwd(context.cwd.clone()).locate(path);
         // No one should be asked about a call that is refused anyway, as one into `.git` is.
         let is_protected = self.guard.open(&context.workspace).and_then(|workspace| {
             Ok(workspace.reaches(path, PROTECTED)? && !workspace.reaches(path, &[".git"])?)
@@ -113,6 +120,7 @@ impl<A: DeserializeOwned + JsonSchema + 'static> Tool for FileTool<A> {
 /// What one call works with, on its blocking thread.
 struct Call {
     workspace: Workspace,
+    cwd: Cwd,
     /// What goes before the paths in a result. It is empty, unless the call is about a skill's folder.
     shown_root: PathBuf,
     readable_folders: Vec<PathBuf>,
@@ -131,28 +139,40 @@ impl Call {
         Ok(Cancellable { file: self.workspace.open(path)?, call: self })
     }
 
+    /// The path that a result gives for the real one `path`.
+    fn shown(&self, path: &Path) -> PathBuf {
+        self.shown_root.join(self.cwd.show(path))
+    }
+
+    /// The error for the model, with the path as it starts from the working folder.
+    fn refusal(&self, mut error: AccessError) -> ToolError {
+        error.path = self.cwd.show(&error.path);
+        ToolError::new(error)
+    }
+
     /// The error for the model, with the nearest real path if this one leads nowhere.
     fn explain(&self, error: AccessError) -> ToolError {
         let is_lost = matches!(error.problem, Problem::NotFound | Problem::Outside);
         match is_lost.then(|| self.nearest(&error.path)).flatten() {
             Some(nearest) => {
+                let error = self.refusal(error);
                 ToolError::new(format_args!("{error}. Did you mean {}?", nearest.display()))
             }
-            None => ToolError::new(error),
+            None => self.refusal(error),
         }
     }
 
     fn nearest(&self, wanted: &Path) -> Option<PathBuf> {
         // A skill names its files relative to its own folder.
-        if wanted.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
-        {
-            let mut in_skills = self.readable_folders.iter().map(|folder| folder.join(wanted));
+        let given = self.cwd.show(wanted);
+        if given.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+            let mut in_skills = self.readable_folders.iter().map(|folder| folder.join(&given));
             if let Some(found) = in_skills.find(|path| path.symlink_metadata().is_ok()) {
                 return Some(found);
             }
         }
         let wanted = wanted.strip_prefix(&self.shown_root).unwrap_or(wanted);
-        Some(self.shown_root.join(suggest::nearest(self, wanted)?))
+        Some(self.shown(Path::new(&suggest::nearest(self, wanted)?)))
     }
 }
 

@@ -36,7 +36,7 @@ pub(super) fn run(call: &Call, arguments: ReadArguments) -> Result<ToolOutput, T
     let path = &*arguments.path;
     let start = Start { line: position(arguments.offset), column: position(arguments.column) };
     let lines = arguments.limit.filter(|limit| *limit > 0).unwrap_or(u64::MAX);
-    let mut file = match call.open(path) {
+    let mut file = match call.open(call.cwd.locate(path)) {
         Ok(file) => BufReader::new(file),
         Err(error) if matches!(error.problem, Problem::Folder) => {
             return list(call, path, start.line).map(ToolOutput::new);
@@ -58,7 +58,8 @@ pub(super) fn run(call: &Call, arguments: ReadArguments) -> Result<ToolOutput, T
 }
 
 fn list(call: &Call, path: &str, first: u64) -> Result<String, ToolError> {
-    let entries = call.workspace.list(path).map_err(ToolError::new)?;
+    let entries =
+        call.workspace.list(call.cwd.locate(path)).map_err(|error| call.refusal(error))?;
     let mut page = Page::new(first, call.output_limit);
     let _ = entries.into_iter().filter(|entry| entry.kind != Kind::Other).try_for_each(|entry| {
         page.push(|| entry.name + if entry.kind == Kind::Folder { "/" } else { "" })

@@ -344,3 +344,36 @@ async fn a_skills_folder_can_be_read_and_nothing_beside_it() {
     let error = project.error("read", json!({"path": folder.join("SKILL.md")})).await;
     assert!(error.contains("replaced by a link"), "{error}");
 }
+
+#[tokio::test]
+async fn paths_start_at_the_working_folder_and_rules_at_the_workspace() {
+    let mut project =
+        Project::new(&[("n.txt", "top"), ("app/src/a.rs", "fn a"), ("state/key", "secret")]);
+    project.context.cwd = "app".into();
+    project.ok("write", json!({"path": "n.txt", "content": "inner"})).await;
+    project.ok("edit", json!({"path": "n.txt", "old": "inner", "new": "ours"})).await;
+    assert_eq!(std::fs::read_to_string(project.path("app/n.txt")).unwrap(), "ours");
+    assert_eq!(std::fs::read_to_string(project.path("n.txt")).unwrap(), "top");
+    for (tool, arguments, expected) in [
+        ("read", json!({"path": "n.txt"}), "ours"),
+        ("read", json!({"path": "../n.txt"}), "top"),
+        ("read", json!({"path": project.path("n.txt")}), "top"),
+        ("read", json!({"path": "src"}), "a.rs"),
+        ("glob", json!({"pattern": "*.txt"}), "n.txt"),
+        ("glob", json!({"pattern": "../*.txt"}), "../n.txt"),
+        ("grep", json!({"pattern": "fn|top"}), "src/a.rs:1:fn a"),
+        ("grep", json!({"pattern": "top", "path": ".."}), "../n.txt:1:top"),
+    ] {
+        assert_eq!(project.ok(tool, arguments).await.trim_end(), expected);
+    }
+    let lost = project.error("read", json!({"path": "a.rs"})).await;
+    assert!(lost.starts_with("a.rs") && lost.ends_with("Did you mean src/a.rs?"), "{lost}");
+    for path in ["../state/key", "../../n.txt"] {
+        project.error("read", json!({"path": path})).await;
+    }
+
+    let arguments = json!({"path": "agents/a.md", "content": ""});
+    assert!(!project.tool("write").needs_approval(&project.context, &arguments));
+    project.context.cwd = ".claude".into();
+    assert!(project.tool("write").needs_approval(&project.context, &arguments));
+}
