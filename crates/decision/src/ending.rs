@@ -1,13 +1,20 @@
 //! Ending a run: its outcome, the message to its requester and the reply for a person are one commit.
 
-use subagent_announce::{is_silent, sanitise, visible_reply, without_thinking};
+use serde_json::json;
+use subagent_announce::{is_silent, result_text, sanitise, visible_reply, without_thinking};
+use subagent_prompt::neutralise;
 use subagent_protocol::{Outgoing, Route, RunResult, Status};
-use subagent_session::{Completion, Conclusion, Ending, Entry, InboxMessage, RunHeader};
-use subagent_store::{Release, RunEnd};
+use subagent_session::{
+    Completion, Conclusion, Ending, Entry, InboxMessage, RunHeader, cut_middle,
+};
+use subagent_store::{Release, RunEnd, RunRecord};
 
 use crate::{Action, Exit, Milestone, State};
 
 const RETRY_ADVICE: &str = "\n/retry tries it again.";
+
+/// How much of the finished children's answers a call that was cut short holds, all together.
+const FINISHED_RUNS_TOKENS: u64 = 8000;
 
 /// What a background run's requester is told beside the result.
 #[derive(Clone, Debug, Default)]
@@ -42,6 +49,31 @@ impl State {
     /// A secret may have been split by a thought or by the output cap, so the whole is masked again.
     fn as_answer(&self, text: &str) -> String {
         self.worker.secrets.mask(without_thinking(text).trim()).into_owned()
+    }
+
+    /// Tells the model which of the runs that the open call at `index` started had finished, so that none is paid for twice.
+    pub fn add_finished_runs(
+        &self,
+        conclusion: &mut Conclusion,
+        index: usize,
+        started: &[RunRecord],
+    ) {
+        let Some(Entry::Result(closing)) = conclusion.entries.get_mut(index) else { return };
+        let finished: Vec<_> =
+            started.iter().rev().filter(|run| run.result.status == Status::Success).collect();
+        if finished.is_empty() {
+            return;
+        }
+        let share = FINISHED_RUNS_TOKENS / finished.len() as u64;
+        let mut text =
+            " These of its subagents had finished, so do not start them again:".to_owned();
+        for run in finished {
+            let answer = result_text(&run.result, &self.worker.secrets);
+            let line =
+                json!({"run_id": run.id(), "goal": run.task, "output": cut_middle(&answer, share)});
+            text += &format!("\n{line}");
+        }
+        closing.content += &neutralise(&text);
     }
 
     /// Ends the open run with the next commit, unless a message comes first.

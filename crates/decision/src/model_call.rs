@@ -27,6 +27,8 @@ pub(crate) struct Request {
     pub(crate) pause: Duration,
     /// The sizes, in tokens, of the forms of this request that the server refused as too large.
     pub(crate) overflows: Vec<u64>,
+    /// Whether those overflows are only guessed from a refusal that nothing explains.
+    pub(crate) overflow_is_guessed: bool,
     /// How often a request for a summary was refused as too large.
     pub(crate) summary_overflows: u32,
     /// Whether the model that the agent has for summaries has failed, so that the run's own is asked.
@@ -56,6 +58,7 @@ impl Request {
             children_are_listed: self.children_are_listed,
             pause: self.pause,
             overflows: std::mem::take(&mut self.overflows),
+            overflow_is_guessed: self.overflow_is_guessed,
             wait: self.wait.take(),
             ..Self::default()
         };
@@ -63,7 +66,11 @@ impl Request {
 
     /// Part of the request has been summarised, and its list of live children may have gone with that.
     pub(crate) fn compacted(&mut self) {
-        *self = Self { overflows: std::mem::take(&mut self.overflows), ..Self::default() };
+        *self = Self {
+            overflows: std::mem::take(&mut self.overflows),
+            overflow_is_guessed: self.overflow_is_guessed,
+            ..Self::default()
+        };
     }
 }
 

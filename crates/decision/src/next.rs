@@ -10,6 +10,8 @@ impl State {
     /// Moves the clock on to `moment`, and says what the worker does now. Asking again gives the same answer.
     pub fn next(&mut self, moment: Moment) -> Action {
         self.facts.now = self.facts.now.max(moment.now);
+        // A result that comes now must not revive a request that has failed, nor share its fate.
+        self.facts.request_is_full |= self.request.failure.is_some();
         if self.must_commit {
             return Action::Commit;
         }

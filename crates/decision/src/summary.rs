@@ -141,6 +141,11 @@ impl State {
             self.request.failure = Some(Ending::error(Reason::Provider, message));
             return;
         }
+        // Nor is it given up on a guess: the provider may refuse everything just now.
+        if self.request.overflow_is_guessed {
+            self.request.failure = Some(Ending::error(Reason::Provider, reason));
+            return;
+        }
         self.append(self.session.leave_out(count, &neutralise(reason)));
     }
 

@@ -51,7 +51,8 @@ impl State {
         // What a session tool returned, such as the work of children, must not be asked for again.
         let is_plain =
             |name: &str| self.worker.tool(name).is_some_and(|tool| tool.kind == ToolKind::Plain);
-        self.session.plan_fit(&room, is_plain)
+        // On a guess only a summary may change the past, since getting one shows that the provider answers at all.
+        self.session.plan_fit(&room, |name| is_plain(name) && !self.request.overflow_is_guessed)
     }
 
     /// What a person wants the summary to dwell on, if the open run is their order for one.
@@ -101,6 +102,7 @@ impl State {
         }
         let cap = self.max_output_tokens();
         self.request.overflows.push(size);
+        self.request.overflow_is_guessed = error.kind != ModelErrorKind::ContextOverflow;
         if matches!(self.fit(), Fit::Shorten(_) | Fit::Summarise(_))
             || self.max_output_tokens() != cap
         {

@@ -20,6 +20,7 @@ pub struct Checkpoint {
     messages: Vec<(Origin, Message)>,
     read_until: usize,
     measured: Option<(u64, u64)>,
+    was_refused: bool,
     /// How many tool calls the session has made.
     calls: usize,
     active_children: String,
@@ -47,6 +48,7 @@ impl Session {
             messages: messages.collect(),
             read_until: context.read_until,
             measured: context.measured,
+            was_refused: context.was_refused,
             calls: self.calls,
             active_children: self.active_children.clone(),
             summary_tokens: self.summary_tokens,
@@ -60,6 +62,7 @@ impl Session {
         }
         session.context.read_until = checkpoint.read_until.min(session.context.messages.len());
         session.context.measured = checkpoint.measured;
+        session.context.was_refused = checkpoint.was_refused;
         session.setup = checkpoint.setup;
         session.length = checkpoint.position + 1;
         session.calls = checkpoint.calls;

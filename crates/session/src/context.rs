@@ -3,6 +3,7 @@
 mod first_format;
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use subagent_protocol::{Assistant, Message, Part, RunId};
 
 use crate::attachments::without_attachments;
@@ -50,6 +51,8 @@ pub(crate) struct Context {
     pub(crate) tokens: u64,
     /// The server's count at the last reply, and our estimate at that time.
     pub(crate) measured: Option<(u64, u64)>,
+    /// Whether the provider has refused a request since the last reply.
+    pub(crate) was_refused: bool,
     marks: first_format::Marks,
 }
 
@@ -62,6 +65,7 @@ impl Context {
 
     pub(crate) fn mark_read(&mut self) {
         self.read_until = self.messages.len();
+        self.was_refused = false;
     }
 
     pub(crate) fn measure(&mut self, server_tokens: u64) {
@@ -148,9 +152,17 @@ impl Context {
     ///
     /// If the provider `refused` the last request, any text that was new in it may be the cause, and is left out too.
     pub(crate) fn withdraw(&mut self, had_replied: bool, refused: bool, model: &str) {
-        let first_change = self.read_until;
+        let unread = self.split_off(self.read_until);
+        // A person's message is the first suspect. The children's results beside it get another chance.
+        let has_order =
+            unread.iter().any(|(_, origin)| matches!(origin, Origin::Goal | Origin::Order));
+        let blames_results = refused && (!has_order || self.was_refused);
+        self.was_refused |= refused;
+        if refused {
+            self.leave_out_goal();
+        }
         let mut inputs = Vec::new();
-        for (message, origin) in self.split_off(first_change) {
+        for (message, origin) in unread {
             match (message, origin) {
                 (Message::Tool(mut result), origin) => {
                     if refused {
@@ -161,8 +173,10 @@ impl Context {
                 }
                 (closing @ Message::Assistant(_), origin) => self.push(closing, origin),
                 (_, Origin::Goal | Origin::Order) => {}
-                (_, Origin::Child(run)) if refused => {
-                    let note = format!("The result of the run {run} is {REFUSED}");
+                (_, Origin::Child(run)) if blames_results => {
+                    let call = json!({"action": "result", "target": run});
+                    let note =
+                        format!("A subagent's result is {REFUSED}. subagents {call} has it.");
                     inputs.push((Message::User(note), Origin::Other));
                 }
                 (_, Origin::Other) if refused => {}
@@ -180,6 +194,13 @@ impl Context {
         for (message, origin) in inputs {
             self.push(message, origin);
         }
+    }
+
+    /// A message that was accepted at first can still be what the provider refuses, together with what came of it.
+    fn leave_out_goal(&mut self) {
+        let goals = self.iter().filter(|(_, _, origin)| **origin == Origin::Goal);
+        let notes = goals.map(|(index, _, _)| (index, Message::User(REFUSED.to_owned()))).collect();
+        self.rewrite(notes);
     }
 
     fn split_off(&mut self, index: usize) -> Vec<(Message, Origin)> {

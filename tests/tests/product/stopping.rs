@@ -84,3 +84,51 @@ async fn a_turn_that_waits_behind_another_is_killed_at_once_and_never_sent() {
     assert!(!next_request(&rig).await.mentions("second"));
     assert_eq!(rig.world.model.request_count(), 2);
 }
+
+#[tokio::test]
+async fn a_result_that_comes_during_a_refusal_gets_a_turn_of_its_own() {
+    let (child, refusal) = (Gate::new(), Gate::new());
+    let (child_gate, refusal_gate) = (child.clone(), refusal.clone());
+    let rig = World::new(move |request| match goal(request) {
+        "wait" => Reply::text("the child's answer").when(&child_gate),
+        _ if request.mentions("poison") => touchy(request).when(&refusal_gate),
+        _ => obey(request),
+    });
+    let rig = rig.start().await;
+    let spawned = rig.child(json!({"task": "wait"})).await;
+    rig.tell("a", "poison").await;
+    soon(refusal.reached_by(1)).await;
+    child.open();
+    rig.outcome(&spawned.run_id).await;
+    refusal.open();
+    rig.settle().await;
+
+    let requests = rig.requests("parent");
+    assert_eq!(requests.iter().filter(|request| request.mentions("poison")).count(), 1);
+    assert!(requests.last().unwrap().mentions("the child's answer"));
+}
+
+#[tokio::test]
+async fn a_message_that_is_refused_only_after_a_step_does_not_spread() {
+    let world = World::new(|request| match (request.mentions("poison"), request.turn()) {
+        (true, 0) => Reply::call("look", "{}"),
+        _ => touchy(request),
+    });
+    let rig = world.start().await;
+    let refused = rig.tell("a", "poison").await;
+    assert_eq!(rig.outcome(&refused).await.reason, Some(Reason::Provider));
+    assert!(!next_request(&rig).await.mentions("poison"));
+}
+
+#[tokio::test]
+async fn a_blocking_call_that_is_cut_short_keeps_what_had_finished() {
+    let rig = World::new(obey).start().await;
+    let tasks = json!({"tasks": [task_json("say seven pears"), task_json("hang")]});
+    let turn = rig.tell("a", &doing([("subagent_run", tasks)])).await;
+    rig.asked("hang", 1).await;
+    rig.outcome(rig.children().await[0].id()).await;
+    soon(rig.kill(&turn)).await.unwrap();
+    let closing = rig.results(&parent()).await.remove(0).content;
+    assert_has(&closing, r#""output":"seven pears""#);
+    assert!(!closing.contains("hang"));
+}

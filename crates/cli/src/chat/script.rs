@@ -1,5 +1,6 @@
 //! A chat without a terminal: `-m`, or lines from a pipe.
 
+use std::cell::Cell;
 use std::io::{self, BufRead};
 use std::time::Instant;
 
@@ -36,14 +37,15 @@ impl Script<'_> {
     ) -> Outcome {
         let printer = Printer::new(self.chat, self.json);
         let notices = Mutex::default();
+        let has_stopped = Cell::new(false);
         let (own_turns, to_print) = mpsc::unbounded_channel();
         let work = async {
             let exit = tokio::select! {
-                exit = self.converse(lines(messages), &printer, own_turns) => exit?,
+                exit = self.converse(lines(messages), &printer, own_turns, &has_stopped) => exit?,
                 Err(failure) = printer.print_own(to_print) => return Err(failure),
                 Err(failure) = printer.print_delivered(replies) => return Err(failure),
             };
-            let succeeded = self.turns_succeeded(&printer, &notices).await?;
+            let succeeded = self.turns_succeeded(&printer, &notices, has_stopped.get()).await?;
             Ok(if exit == Exit::Success { Exit::success_if(succeeded) } else { exit })
         };
         let note = match terminal::with_live_tree(events, &notices, signals.race(work)).await {
@@ -63,6 +65,7 @@ impl Script<'_> {
         mut lines: Lines,
         printer: &Printer<'_>,
         own_turns: mpsc::UnboundedSender<OwnTurn>,
+        has_stopped: &Cell<bool>,
     ) -> Outcome {
         let mut last_reply: Option<oneshot::Receiver<()>> = None;
         let mut is_prepared = false;
@@ -82,6 +85,7 @@ impl Script<'_> {
             {
                 let _ = printed.await;
             }
+            has_stopped.set(has_stopped.get() || is_command(&line, "/stop"));
             let started = match self.chat.start_command(&line).await {
                 Some(started) => started,
                 None => match self.chat.command(&line).await {
@@ -124,6 +128,7 @@ impl Script<'_> {
         &self,
         printer: &Printer<'_>,
         notices: &Mutex<Notices>,
+        has_stopped: bool,
     ) -> Result<bool, Error> {
         let mut query = RunQuery::default();
         query.session = Some(self.chat.key().clone());
@@ -137,6 +142,12 @@ impl Script<'_> {
                 }
             }
         }
+        if !has_stopped && turns.iter().any(|turn| turn.result.status == Status::Killed) {
+            terminal::note(
+                "A turn was killed before it had answered; `/retry` sends its message again.",
+            );
+            return Ok(false);
+        }
         let failed = |status| matches!(status, Status::Error | Status::Timeout | Status::Unknown);
         Ok(!turns.iter().any(|turn| failed(turn.result.status)))
     }
@@ -144,8 +155,11 @@ impl Script<'_> {
 
 /// Whether `line` acts on the turn in progress, and so must not wait for its end.
 fn interrupts(line: &str) -> bool {
-    let word = line.split_whitespace().next().unwrap_or_default();
-    word.eq_ignore_ascii_case("/stop") || word.eq_ignore_ascii_case("/steer")
+    is_command(line, "/stop") || is_command(line, "/steer")
+}
+
+fn is_command(line: &str, name: &str) -> bool {
+    line.split_whitespace().next().is_some_and(|word| word.eq_ignore_ascii_case(name))
 }
 
 /// `messages` or, with none, the lines of stdin that are not blank.

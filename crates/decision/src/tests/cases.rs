@@ -268,3 +268,21 @@ fn results_that_no_turn_can_retell_open_no_endless_turns_and_stay_unread() {
     let kept = format!("{:?}", play.state.session().messages());
     assert_eq!((play.ended.len(), kept.matches("<subagent_completion ").count()), (2, 10));
 }
+
+#[test]
+fn no_history_is_given_up_when_every_request_is_refused_for_no_known_cause() {
+    let mut play = Play::child(|_| {});
+    for _ in 0..8 {
+        play.call(&["read"]);
+        let call = play.batch().remove(0);
+        play.state.call_answered(&call, ToolResult::ok("", "text ".repeat(1000)), 10_000);
+    }
+    let history = play.state.session().messages().to_vec();
+    let mut unexplained = ModelError::new(ModelErrorKind::Permanent, "400");
+    unexplained.maybe_overflow = true;
+    while matches!(play.next(), Action::CallModel) {
+        play.state.model_failed(&unexplained, &mut play.health, play.moment);
+    }
+    assert_eq!(play.ended[0].reason, Some(Reason::Provider));
+    assert_eq!(play.state.session().messages(), history);
+}

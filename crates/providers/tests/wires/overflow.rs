@@ -68,6 +68,8 @@ async fn only_a_refusal_that_nothing_explains_may_be_an_overflow() {
         (400, "a/b is not a valid model ID", false),
         (400, "Your credit balance is too low", false),
         (400, "Invalid schema for function 'read'", false),
+        (400, "The prompt triggered the content management policy", false),
+        (400, "Input data may contain inappropriate content", false),
         (401, "", false),
         (403, "", false),
         (404, "", false),

@@ -4,9 +4,10 @@ use subagent_decision::Report;
 use subagent_plan::Bindings;
 use subagent_protocol::{Route, RunResult};
 use subagent_session::Conclusion;
-use subagent_store::StoreError;
+use subagent_store::{RunQuery, StoreError};
 
 use super::driver::{Driver, Halt};
+use crate::shared::AnyTool;
 use crate::{RunContext, RunOutcome};
 
 impl Driver {
@@ -22,6 +23,7 @@ impl Driver {
         self.free_tools().await;
         let run = self.context()?;
         self.add_tree_usage(run, &mut conclusion.result).await?;
+        self.add_finished_runs(&mut conclusion).await?;
 
         let mut outcome = RunOutcome { conclusion, report: Report::default() };
         outcome.report.route.clone_from(&run.header().route);
@@ -34,6 +36,21 @@ impl Driver {
             outcome.set_route(thread);
         }
         self.state.end(outcome.conclusion, outcome.report);
+        Ok(())
+    }
+
+    /// A call that waits for children may be cut short when some have finished.
+    async fn add_finished_runs(&self, conclusion: &mut Conclusion) -> Result<(), StoreError> {
+        let shared = self.shared();
+        for (index, open) in self.state.session().open_calls().enumerate() {
+            if !matches!(shared.tools.get(&open.call.name), Some(AnyTool::Session(_))) {
+                continue;
+            }
+            let group =
+                RunQuery::with(|query| query.group = Some(self.idempotency_key(open.position)));
+            let started = shared.retry(|| shared.store.runs(group.clone())).await?;
+            self.state.add_finished_runs(conclusion, index, &started);
+        }
         Ok(())
     }
 

@@ -44,7 +44,8 @@ impl Driver {
 
     pub(super) async fn request_approval(&mut self, call: &Call) -> Result<(), StoreError> {
         let route = self.route().await?;
-        let request = ApprovalRequest::new(self.context()?, call, &self.idempotency_key(call));
+        let request =
+            ApprovalRequest::new(self.context()?, call, &self.idempotency_key(call.position));
         let edit = DocumentEdit::Put(request.document()?);
         let shared = self.shared();
         shared.retry(|| shared.store.edit_documents(vec![edit.clone()])).await?;
@@ -210,7 +211,7 @@ impl Driver {
             let advice = "No person is reachable from this run; put it in your answer.";
             return Ok(ToolResult::error(&call.id, advice));
         };
-        self.state.send(Outgoing::new(self.idempotency_key(call), route, text));
+        self.state.send(Outgoing::new(self.idempotency_key(call.position), route, text));
         Ok(ToolResult::ok(&call.id, "The message is on its way."))
     }
 
@@ -225,7 +226,7 @@ impl Driver {
         let mut context = ToolContext::new(&permissions.workspace);
         context.run_id = run.header().run.clone();
         context.session_key = run.session().key.clone();
-        context.idempotency_key = self.idempotency_key(call);
+        context.idempotency_key = self.idempotency_key(call.position);
         context.host_value = permissions.host_value.clone();
         context.cwd.clone_from(&permissions.cwd);
         context.readable_folders.clone_from(&permissions.readable_folders);
@@ -236,8 +237,8 @@ impl Driver {
         context
     }
 
-    fn idempotency_key(&self, call: &Call) -> String {
-        format!("{}/{}", self.state.record().id, call.position)
+    pub(super) fn idempotency_key(&self, position: usize) -> String {
+        format!("{}/{position}", self.state.record().id)
     }
 }
 

@@ -19,7 +19,9 @@ pub(super) async fn kill(globals: &Globals, run: &Target) -> Outcome {
         let id = short(run.id().as_str());
         terminal::print_either(globals.json, &result, || match result.status {
             Status::Killed => format!("run {id} is killed"),
-            status => format!("run {id} had already ended as {status}"),
+            status => format!(
+                "run {id} had already ended as {status}; any run that it left at work is killed"
+            ),
         })?;
         Ok(Exit::Success)
     })

@@ -69,7 +69,13 @@ struct Grant {
 pub(super) async fn show(app: &App, run: &Target, json: bool) -> Outcome {
     let runtime = app.runtime();
     let record = run.find(app).await?;
-    let journal = runtime.journal(&record.result.session_key).await?;
+    let journal = match runtime.journal(&record.result.session_key).await {
+        Err(subagent_core::Error::Journal(error)) => {
+            terminal::warn(format_args!("its grant and settings are not shown: {error}"));
+            Vec::new()
+        }
+        journal => journal?,
+    };
     let status = record.result.status;
     let can_retry = status.is_terminal()
         && status != Status::Success

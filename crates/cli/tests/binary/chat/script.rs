@@ -153,3 +153,14 @@ fn the_fork_of_a_turn_is_a_conversation_of_its_own() {
     let request = world.server.requests().pop().unwrap();
     assert!(request.mentions("say first") && !request.mentions("say second"));
 }
+
+#[test]
+fn a_turn_that_another_process_kills_exits_1() {
+    let world = World::new(|_| Reply::hang());
+    let chat = world.spawn(&["chat", "-m", "wait"]);
+    wait_until(|| world.server.request_count() > 0);
+    let store = rusqlite::Connection::open(world.home().join("store.sqlite")).unwrap();
+    let turn: String = store.query_row("SELECT id FROM runs", [], |row| row.get(0)).unwrap();
+    world.run(&["runs", "kill", &turn]).exits(0);
+    chat.finish().exits(1).says("was killed");
+}

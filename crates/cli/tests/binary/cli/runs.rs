@@ -100,3 +100,15 @@ fn a_run_and_a_batch_say_what_they_wait_for() {
         process.signal("INT").exits(130).says("Waiting for the model mock/m");
     }
 }
+
+#[test]
+fn a_run_whose_journal_has_an_unknown_entry_is_still_shown() {
+    let world = World::echoing();
+    let run = world.json(&["run", "hello"])["run_id"].take();
+    let store = rusqlite::Connection::open(world.home().join("store.sqlite")).unwrap();
+    store
+        .execute(r#"UPDATE journal SET entry = '{"teleport": 1}' WHERE position = 3"#, [])
+        .unwrap();
+    let shown = world.run(&["runs", "show", run.as_str().unwrap()]);
+    shown.exits(0).prints("success").says("teleport");
+}
