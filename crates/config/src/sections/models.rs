@@ -201,12 +201,21 @@ fn provider(name: &str, entry: Entry, embedded: bool) -> Result<ProviderSettings
     }
     let carries_key = |name: &str| ["authorization", "x-api-key", "api-key"].contains(&name);
     let key_in_headers = headers.iter().any(|(name, _)| carries_key(&name.to_lowercase()));
-    // An address alone moves a preset. With models or an API too, it may be a server of the user's by the same name.
-    let is_own_server =
-        entry.get("baseUrl").is_set() && (!models.is_empty() || entry.get("api").is_set());
-    let is_preset = !is_own_server || FIRST_PRESETS.contains(&name);
-    let preset = if is_preset { preset } else { None };
+    // At another company's address, the name of a later preset may be a server of the user's own from before it.
+    let address = entry.get("baseUrl").text()?;
+    let preset = preset.filter(|preset| {
+        let is_moved =
+            |address: &String| company(address) == company(preset.base_url) && models.is_empty();
+        FIRST_PRESETS.contains(&name) || address.as_ref().is_none_or(is_moved)
+    });
     Ok(ProviderSettings { provider, preset, key, key_in_headers, models })
+}
+
+/// The name before the top-level domain, such as `moonshot` in `https://api.moonshot.cn/v1`.
+fn company(address: &str) -> Option<String> {
+    let (_, rest) = address.split_once("://")?;
+    let host = rest.split(['/', ':']).next()?;
+    host.rsplit('.').nth(1).map(str::to_lowercase)
 }
 
 fn is_api(api: &Entry, wanted: &str) -> Result<bool> {

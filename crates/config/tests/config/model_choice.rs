@@ -178,12 +178,22 @@ fn the_model_policy_takes_short_names() {
 
 #[test]
 fn a_preset_at_another_address_stays_a_preset() {
-    let home =
-        home_with(&[(FILE, "{models: {providers: {xai: {baseUrl: 'https://eu.test/v1'}}}}")]);
+    let home = home_with(&[(
+        FILE,
+        "{models: {providers: {xai: {baseUrl: 'https://eu-west-1.api.x.ai/v1'}}}}",
+    )]);
     let keyless = load_among(home.path(), None, &[]).unwrap();
     let error = keyless.save_model("xai/grok-4.5").unwrap_err().to_string();
     assert!(error.contains("XAI_API_KEY"), "{error}");
     let config = load_among(home.path(), None, &[("XAI_API_KEY", "key-of-xai")]).unwrap();
     assert_eq!(config.resolve_model("grok-4.5").unwrap(), "xai/grok-4.5");
     assert!(config.usable_models().iter().any(|model| model.name == "xai/grok-4.5"));
+}
+
+#[test]
+fn a_server_of_ones_own_may_have_the_name_of_a_later_preset() {
+    let own = "{models: {providers: {mistral: {baseUrl: 'http://127.0.0.1:8000/v1'}}}}";
+    let home = home_with(&[(FILE, own)]);
+    let keyless = load_among(home.path(), None, &[]).unwrap();
+    assert!(keyless.save_model("mistral/mine").is_ok());
 }
