@@ -12,7 +12,8 @@ use tokio::task::JoinSet;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
-const MAX_TURNS: usize = 20;
+/// More than the longest run of any benchmark.
+const MAX_TURNS: usize = 200;
 
 /// Reads on the async thread and checks no path, which is the cheapest that a real tool can be.
 struct ReadFile;

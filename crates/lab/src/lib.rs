@@ -5,6 +5,7 @@ mod gateway;
 mod process;
 mod relay;
 mod rig;
+mod round_trips;
 
 use std::time::{Duration, Instant};
 
@@ -12,6 +13,7 @@ pub use gateway::Gateway;
 pub use process::{MS_PER_TICK, Process, survivors};
 pub use relay::Relay;
 pub use rig::{Rig, binary_beside_this_one, is_for_summary, tag, task, window_settings};
+pub use round_trips::round_trips_to_first_request;
 
 /// Every failure here ends the experiment, so only its message matters.
 pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;

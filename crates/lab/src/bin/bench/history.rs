@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use rusqlite::Connection;
 use serde_json::json;
-use subagent_lab::{Result, Rig};
+use subagent_lab::{Result, Rig, until};
 use subagent_testkit::{MockServer, Reply};
 
 use crate::Bench;
@@ -17,16 +17,32 @@ pub(crate) const ENDED_RUNS: usize = 100_000;
 const ORPHANS: usize = 8;
 const SAMPLES: usize = 3;
 
-/// Has the binary make one run in an empty store, and copies its rows under new ids until there are `runs`.
+/// Has the binary make one run in an empty store, and copies it until there are `runs`.
 pub(crate) async fn fill(rig: &Rig, runs: usize) -> Result {
     rig.run(&["run", "--profile", "explorer", "Sum up the notes."]).await?;
+    copy_only_run(rig, runs).await
+}
+
+/// Copies the rows of a store's only run under new ids until there are `runs`. Nothing else may keep the store open.
+///
+/// If the run waits for an approval, so does each copy, under the [`approval_id`] of its number.
+pub(crate) async fn copy_only_run(rig: &Rig, runs: usize) -> Result {
     let database = Connection::open(rig.store_file())?;
+    // A log would have all of it written twice. SQLite gives its log up only for the last connection.
+    until("the store to be closed", async || {
+        Ok(database.execute_batch("PRAGMA journal_mode = OFF").ok())
+    })
+    .await?;
     let id: String = database.query_row("SELECT id FROM runs", [], |row| row.get(0))?;
     database.execute_batch(&format!(
-        "PRAGMA cache_size = -262144; BEGIN;
+        "PRAGMA cache_size = -524288; BEGIN;
          CREATE TEMP TABLE copies AS
              WITH RECURSIVE numbers(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM numbers WHERE n < {runs})
-             SELECT n, lower(hex(randomblob(4))) || substr('{id}', 9, 16) || printf('%012x', n) AS new_id FROM numbers"
+             SELECT n, lower(hex(randomblob(4))) || substr('{id}', 9, 16) || printf('%012x', n) AS new_id FROM numbers;
+         CREATE TEMP TABLE approval AS SELECT * FROM documents WHERE collection = 'approvals';
+         INSERT INTO documents
+             SELECT collection, printf('%012x', n), replace(replace(body, '{id}', new_id), key, printf('%012x', n))
+             FROM copies CROSS JOIN approval"
     ))?;
     for (table, numbered) in
         [("sessions", &["number"][..]), ("journal", &["session"]), ("runs", &["number", "session"])]
@@ -46,7 +62,12 @@ pub(crate) async fn fill(rig: &Rig, runs: usize) -> Result {
              DROP TABLE original"
         ))?;
     }
-    Ok(database.execute_batch("COMMIT; PRAGMA wal_checkpoint(TRUNCATE)")?)
+    Ok(database.execute_batch("COMMIT; PRAGMA journal_mode = WAL")?)
+}
+
+/// The id of the request that copy `number` waits on. Copies count from 2.
+pub(crate) fn approval_id(number: usize) -> String {
+    format!("{number:012x}")
 }
 
 pub(crate) async fn orphans(bench: &Bench) -> Result<Vec<Figure>> {

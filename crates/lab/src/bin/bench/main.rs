@@ -52,10 +52,12 @@ struct Arguments {
     mcp_server: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
+#[derive(Clone, Copy, ValueEnum)]
 enum Name {
     /// CPU per durable run
     Cpu,
+    /// CPU per durable run of 100 steps
+    Steps,
     /// Memory per live run
     Memory,
     /// From a process's start to its first request
@@ -76,6 +78,8 @@ enum Name {
     Orphans,
     /// Four workers against one, on PostgreSQL
     Workers,
+    /// Round trips to PostgreSQL before a run's first model request
+    RoundTrips,
     /// Many HTTP clients for a minute
     Gateway,
     /// List queries in a large store
@@ -116,6 +120,7 @@ impl Bench {
     async fn measure(&self, name: Name) -> Result<Vec<Figure>> {
         match name {
             Name::Cpu => runs::cpu(self).await,
+            Name::Steps => runs::steps(self).await,
             Name::Memory => runs::memory(self).await,
             Name::Start => runs::start(self).await,
             Name::Parked => parked::memory(self).await,
@@ -126,6 +131,7 @@ impl Bench {
             Name::Mcp => mcp::sharing(self).await,
             Name::Orphans => history::orphans(self).await,
             Name::Workers => workers::scaling(self).await,
+            Name::RoundTrips => workers::round_trips(self).await,
             Name::Gateway => gateway::load(self).await,
             Name::Lists => gateway::lists(self).await,
             Name::Threads => threads::idle(self).await,
@@ -160,13 +166,13 @@ async fn run(arguments: Arguments) -> Result {
     );
     let mut failed = Vec::new();
     for &name in names {
-        let label = format!("{name:?}").to_lowercase();
+        let label = name.to_possible_value().unwrap_or_default().get_name().to_owned();
         // What one benchmark left for the disk would slow the syncs of the next.
         rustix::fs::sync();
         match bench.measure(name).await {
-            Ok(figures) => figures.iter().for_each(|figure| println!("{label:<8} {figure}")),
+            Ok(figures) => figures.iter().for_each(|figure| println!("{label:<11} {figure}")),
             Err(error) => {
-                eprintln!("{label:<8} error: {error}");
+                eprintln!("{label:<11} error: {error}");
                 failed.push(label);
             }
         }

@@ -5,18 +5,21 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 use serde_json::json;
-use subagent_lab::Result;
+use subagent_lab::{Result, window_settings};
 use subagent_testkit::Gate;
 
 use crate::Bench;
 use crate::figure::{Figure, Target, median};
-use crate::workload::{Client, PARALLEL, Workload, cpu_ms};
+use crate::workload::{Client, PARALLEL, Shape, Workload, cpu_ms};
 
 const FLOOR: &str = "a bare HTTP loop";
 const PEER: &str = "rig";
 const CPU_SAMPLES: usize = 5;
+const STEPS_SAMPLES: usize = 3;
 const MEMORY_SAMPLES: usize = 3;
 const START_SAMPLES: usize = 21;
+const LONG_RUN: Shape = Shape { reads: 100, file_bytes: 4096, ..Shape::USUAL };
+const LONG_RUNS_AT_ONCE: usize = 8;
 
 /// The median for each client.
 struct Field {
@@ -67,7 +70,32 @@ pub(crate) async fn cpu(bench: &Bench) -> Result<Vec<Figure>> {
         Ok((total(client, many).await? - total(client, few).await?) / (many - few) as f64)
     };
     let field = Field::measure(bench, CPU_SAMPLES, slope).await?;
-    Ok(field.figures("CPU per durable run", "ms", Target::AtMost(1.0), 0.8))
+    Ok(field.figures("CPU per durable run", "ms", Target::AtMost(1.0), 0.5))
+}
+
+pub(crate) async fn steps(bench: &Bench) -> Result<Vec<Figure>> {
+    let few = bench.scaled(LONG_RUNS_AT_ONCE);
+    let many = 3 * few;
+    // The peer sends every result with every later request, so ours gets a window that holds them all.
+    let mut settings = window_settings(1_000_000);
+    settings["agents"] =
+        json!({"defaults": {"subagents": {"maxLoopIterations": LONG_RUN.reads + 2}}});
+    let least_bytes = (1..=LONG_RUN.reads).sum::<usize>() * LONG_RUN.file_bytes;
+    let total = async |client: &Client, runs: usize| -> Result<f64> {
+        let workload = Workload::shaped(bench, LONG_RUN, settings.clone(), |reply, _| reply)?;
+        let time = cpu_ms(workload.start(client, runs, few)?).await?;
+        workload.check(runs)?;
+        if workload.bytes() < runs * least_bytes {
+            return Err("the requests left out earlier tool results".into());
+        }
+        Ok(time)
+    };
+    let slope = async |client: &Client| {
+        Ok((total(client, many).await? - total(client, few).await?) / (many - few) as f64)
+    };
+    let field = Field::measure(bench, STEPS_SAMPLES, slope).await?;
+    let what = format!("CPU per durable run of {} steps", LONG_RUN.reads);
+    Ok(field.figures(&what, "ms", Target::None, 0.25))
 }
 
 pub(crate) async fn memory(bench: &Bench) -> Result<Vec<Figure>> {
@@ -78,7 +106,7 @@ pub(crate) async fn memory(bench: &Bench) -> Result<Vec<Figure>> {
     };
     let field = Field::measure(bench, MEMORY_SAMPLES, per_run).await?;
     let what = format!("per live run, of {live}");
-    let mut figures = field.figures(&what, "KiB", Target::AtMost(100.0), 0.7);
+    let mut figures = field.figures(&what, "KiB", Target::AtMost(100.0), 0.5);
     let alone = resident_kib(bench, &Client::Subagent, 1).await? / 1024.0;
     figures.push(Figure::new("the process with one live run", alone, "MiB", Target::None));
     Ok(figures)
@@ -119,5 +147,5 @@ pub(crate) async fn start(bench: &Bench) -> Result<Vec<Figure>> {
     };
     let field = Field::measure(bench, START_SAMPLES, wait).await?;
     workload.check(stored + START_SAMPLES * (2 + usize::from(bench.peer.is_some())))?;
-    Ok(field.figures("start to first request", "ms", Target::None, 2.0))
+    Ok(field.figures("start to first request", "ms", Target::None, 1.0))
 }

@@ -1,4 +1,4 @@
-//! How soon a worker wakes a parent, and how workers add up.
+//! How soon a worker starts a run and wakes a parent, and how workers add up.
 
 use std::io::Write;
 use std::sync::Arc;
@@ -7,13 +7,13 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use parking_lot::Mutex;
 use serde_json::json;
 use subagent_core::Spawn;
-use subagent_lab::{Result, Rig, tag, task, until};
+use subagent_lab::{Result, Rig, round_trips_to_first_request, tag, task, until};
 use subagent_protocol::{Status, Task};
 use subagent_store::RunQuery;
 use subagent_testkit::{Gate, MockServer, PostgresServer, Reply};
 
 use crate::Bench;
-use crate::figure::{Figure, Target, milliseconds_since, percentile};
+use crate::figure::{Figure, Target, median, milliseconds_since, percentile};
 use crate::workload::Workload;
 
 const SLOTS: usize = 8;
@@ -64,6 +64,14 @@ pub(crate) async fn wake(bench: &Bench) -> Result<Vec<Figure>> {
             .against("an fsync at that percentile", percentile(&syncs, percent))
     };
     Ok([("median", 50), ("p99", 99)].map(figure).into())
+}
+
+pub(crate) async fn round_trips(bench: &Bench) -> Result<Vec<Figure>> {
+    let server = PostgresServer::start()?;
+    let counts = round_trips_to_first_request(&bench.binary, &server, bench.scaled(21)).await?;
+    let counts: Vec<_> = counts.into_iter().map(|count| count as f64).collect();
+    let what = "round trips to PostgreSQL from posting a run to its first model request";
+    Ok(vec![Figure::new(what, median(&counts), "", Target::AtMost(8.0))])
 }
 
 pub(crate) async fn scaling(bench: &Bench) -> Result<Vec<Figure>> {

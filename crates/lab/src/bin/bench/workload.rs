@@ -20,13 +20,15 @@ const PIECE: &str = "The notes say little";
 #[derive(Clone, Copy)]
 pub(crate) struct Shape {
     pub(crate) reads: usize,
+    /// The size of the file that is read.
+    pub(crate) file_bytes: usize,
     pub(crate) pieces: usize,
     /// The tool that does the reads.
     pub(crate) tool: &'static str,
 }
 
 impl Shape {
-    pub(crate) const USUAL: Self = Self { reads: 2, pieces: 10, tool: "read" };
+    pub(crate) const USUAL: Self = Self { reads: 2, file_bytes: 1024, pieces: 10, tool: "read" };
 
     pub(crate) fn answer(self) -> String {
         PIECE.repeat(self.pieces)
@@ -71,7 +73,7 @@ impl Workload {
         settings: Value,
         pace: impl Fn(Reply, usize) -> Reply + Send + Sync + 'static,
     ) -> Result<Self> {
-        let notes = "sixteen letters.".repeat(64);
+        let notes = "sixteen letters.".repeat(shape.file_bytes / 16);
         let seen = Arc::<Seen>::default();
         let (expected, counts) = (notes.clone(), seen.clone());
         let answer = events(vec![json!({"content": PIECE}); shape.pieces], "stop");
