@@ -257,7 +257,7 @@ impl Reader<'_> {
 
 /// Whether the first word of `text` is a number whatever the variables hold: digits, `$?`, `$#` or a length.
 fn starts_with_number(text: &str) -> bool {
-    let word = text.split([' ', '\t']).next().unwrap_or_default();
+    let word = text.split([' ', '\t', '&', '|']).next().unwrap_or_default();
     let word = word.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(word);
     let digits = word.strip_prefix('-').unwrap_or(word);
     let measured = word.strip_prefix("${#").and_then(|rest| rest.strip_suffix('}'));

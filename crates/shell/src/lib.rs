@@ -73,6 +73,9 @@ pub fn analyse(line: &str) -> Result<Analysis> {
     if line.contains(UNKNOWN) {
         return Err(Undecidable::new("it holds a NUL character"));
     }
+    if reader::continues_within_operator(line) {
+        return Err(Undecidable::new("a line is continued in the middle of an operator"));
+    }
     let mut found = reader::Found::default();
     Reader::new(line, &mut found, 0).script()?;
     Ok(found.finish())

@@ -38,7 +38,7 @@ pub(crate) fn record(words: Vec<String>, assignments: usize, found: &mut Found) 
             if command.wrapped.len() == MAX_WRAPPED {
                 return Err(Undecidable::new("it has too many wrappers"));
             }
-            let assignments = wrapped.iter().take_while(|word| assigned_name(word).is_some());
+            let assignments = wrapped.iter().take_while(|word| sets_variable(program, word));
             pending.push(wrapped[assignments.count()..].to_vec());
             command.wrapped.push(wrapped);
         }
@@ -50,6 +50,12 @@ pub(crate) fn record(words: Vec<String>, assignments: usize, found: &mut Found) 
     command.words = words;
     found.analysis.commands.push(command);
     Ok(())
+}
+
+/// Whether `word`, before the command that `wrapper` starts, is an assignment. Unlike Bash, `env` and `sudo` take any name.
+fn sets_variable(wrapper: &str, word: &str) -> bool {
+    let has_any_name = word.split_once('=').is_some_and(|(name, _)| !name.contains(UNKNOWN));
+    assigned_name(word).is_some() || (has_any_name && matches!(wrapper, "env" | "sudo"))
 }
 
 /// Whether an assignment that stands alone is the script's own business. The variables that steer the shell and

@@ -9,6 +9,10 @@ use crate::{Analysis, Result, UNKNOWN, Undecidable};
 const MAX_DEPTH: usize = 32;
 /// Each `cd` doubles the folders that the shell may be in.
 const MAX_FOLDERS: usize = 8;
+/// Each later redirection holds a copy of the folder.
+const MAX_FOLDER_BYTES: usize = 1024;
+/// Bash takes this out of the text before it looks for keywords and operators.
+const CONTINUATION: &str = "\\\n";
 
 pub(crate) struct Found {
     pub(crate) analysis: Analysis,
@@ -39,7 +43,7 @@ impl Found {
         self.has_moved = true;
         // Bash takes `..` by the name that it came by, and the file system by the real one.
         let folder = folder.filter(|folder| is_literal(folder) && !folder.contains(".."));
-        match folder {
+        match folder.filter(|folder| folder.len() <= MAX_FOLDER_BYTES) {
             Some(folder) if self.repeats == 0 && self.folders.len() < MAX_FOLDERS => {
                 let moved: Vec<_> = self.folders.iter().map(|from| from.join(folder)).collect();
                 self.folders.extend(moved);
@@ -129,8 +133,8 @@ impl<'a> Reader<'a> {
 
     /// Whether the next word is exactly `keyword`, with no quotes.
     pub(crate) fn is_at_keyword(&self, keyword: &str) -> bool {
-        let after = self.rest.strip_prefix(keyword);
-        after.is_some_and(|after| after.chars().next().is_none_or(ends_word))
+        let Some(after) = self.rest.strip_prefix(keyword) else { return false };
+        after.trim_start_matches(CONTINUATION).chars().next().is_none_or(ends_word)
     }
 
     pub(crate) fn take_keyword(&mut self, keyword: &str) -> bool {
@@ -139,7 +143,7 @@ impl<'a> Reader<'a> {
 
     /// Skips to the next word, operator or line end.
     pub(crate) fn skip_blanks(&mut self) {
-        while self.take(" ") || self.take("\t") || self.take("\\\n") {}
+        while self.take(" ") || self.take("\t") || self.take(CONTINUATION) {}
         if self.rest.starts_with('#') {
             self.take_while(|next| next != '\n');
         }
@@ -161,6 +165,15 @@ impl<'a> Reader<'a> {
         let near: String = self.rest.chars().take(20).collect();
         Undecidable::new(format_args!("its syntax is not understood at {near:?}"))
     }
+}
+
+/// Whether a continued line splits `&>`, `<<-` or `((`. The halves of any other operator are bad syntax already.
+pub(crate) fn continues_within_operator(text: &str) -> bool {
+    let pieces = text.split(CONTINUATION).filter(|piece| !piece.is_empty());
+    pieces.clone().zip(pieces.skip(1)).any(|(before, after)| {
+        let halves = (before.chars().next_back(), after.chars().next());
+        matches!(halves, (Some('&'), Some('>')) | (Some('<'), Some('-')) | (Some('('), Some('(')))
+    })
 }
 
 pub(crate) fn ends_word(next: char) -> bool {

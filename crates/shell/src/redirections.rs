@@ -14,6 +14,8 @@ pub(crate) struct HereDocument {
     delimiter: String,
     strips_tabs: bool,
     expands: bool,
+    /// How many loops and functions its command is in. They may have closed before its text starts.
+    repeats: usize,
 }
 
 impl Reader<'_> {
@@ -47,7 +49,8 @@ impl Reader<'_> {
                 }
                 let expands = !written.contains(['\'', '"', '\\']);
                 let strips_tabs = operator == "<<-";
-                self.due.push(HereDocument { delimiter: target, strips_tabs, expands });
+                let repeats = self.found.repeats;
+                self.due.push(HereDocument { delimiter: target, strips_tabs, expands, repeats });
             }
             ">&" if matches!(written, "1" | "2" | "-") => {}
             ">&" => return Err(Undecidable::new("only 1, 2 and - are understood after >&")),
@@ -69,10 +72,12 @@ impl Reader<'_> {
         for document in std::mem::take(&mut self.due) {
             let text = self.here_text(&document)?;
             if document.expands {
+                self.found.repeats += document.repeats;
                 self.nested(|reader| {
                     Reader::new(&text, reader.found, reader.depth)
                         .expanded_text(None, &mut String::new())
                 })?;
+                self.found.repeats -= document.repeats;
             }
         }
         Ok(())

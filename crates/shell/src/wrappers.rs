@@ -66,7 +66,7 @@ pub(crate) fn wrapped(program: &str, arguments: &[String]) -> Result<Vec<Vec<Str
     })?;
     if program == "xargs" {
         let options = &arguments[..arguments.len() - command.len()];
-        return Ok(vec![with_input(options, command)]);
+        return Ok(vec![with_input(command, wrapper.value_of('I', options))]);
     }
     Ok(if command.is_empty() { Vec::new() } else { vec![command.to_vec()] })
 }
@@ -89,6 +89,21 @@ impl Wrapper {
         is_clear.then_some(command)
     }
 
+    /// The value of a short option. Where it is given twice, the last one counts.
+    fn value_of<'a>(&self, letter: char, mut options: &'a [String]) -> Option<&'a str> {
+        let mut value = None;
+        while let Some(option) = options.first().filter(|option| *option != "--") {
+            let letters = option[1..].trim_start_matches(|flag| self.flags.contains(flag));
+            match letters.strip_prefix(letter) {
+                Some("") => value = options.get(1).map(String::as_str),
+                Some(attached) => value = Some(attached),
+                None => {}
+            }
+            options = options.get(self.length_of(option)?..)?;
+        }
+        value
+    }
+
     /// How many words an option takes, with its value.
     fn length_of(&self, option: &str) -> Option<usize> {
         if option.starts_with("--") {
@@ -108,16 +123,10 @@ impl Wrapper {
 }
 
 /// The command of `xargs`, with the places that its input goes to.
-fn with_input(options: &[String], command: &[String]) -> Vec<String> {
+fn with_input(command: &[String], placeholder: Option<&str>) -> Vec<String> {
     let mut words = if command.is_empty() { vec!["echo".to_owned()] } else { command.to_vec() };
-    for (position, option) in options.iter().enumerate() {
-        let Some((_, attached)) = option.strip_prefix('-').and_then(|rest| rest.split_once('I'))
-        else {
-            continue;
-        };
-        let next = options.get(position + 1).map_or("", String::as_str);
-        words = with_unknown(&words, if attached.is_empty() { next } else { attached });
-        break;
+    if let Some(placeholder) = placeholder {
+        words = with_unknown(&words, placeholder);
     }
     words.push(UNKNOWN.into());
     words

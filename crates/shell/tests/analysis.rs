@@ -30,6 +30,9 @@ fn every_part_is_found_without_its_quotes() {
         ("n=$(a); PATH=.; X=1 b; for IFS in x; do c; done", "a PATH=. X=1·b IFS=? c"),
         ("a; [[ $? -eq 0 && \"$#\" -gt -1 || ${#n} -le 9 ]] && b", "a b"),
         ("bash --version", "bash·--version"),
+        ("[[ a ]]\\\n && b ]]", "b·]]"),
+        ("time -p\\\n a &&\\\n{\\\n b; }", "a b"),
+        ("[[ 1 -eq 1&&2 -gt 1 ]] && a", "a"),
         (commit, "cat git·commit·-m·?"),
     ] {
         assert_eq!(commands(line).join(" "), expected, "{line}");
@@ -43,6 +46,10 @@ fn the_plain_spellings_see_through_folders_and_wrappers() {
         ("sudo -nu root env -i A=b timeout -k 1 --foreground 5 nice -n5 rm a", "rm·a"),
         ("command -p exec -a name ./rm a", "rm·a"),
         ("xargs -0 -I % rm %.bak", "rm·?.bak·?"),
+        ("xargs -EIx -I % git %", "git·?·?"),
+        ("xargs -I a -0I% -- git % a", "git·?·a·?"),
+        ("env a.b=1 c/d=2 rm a", "rm·a"),
+        ("nice ./a=b/rm a", "rm·a"),
         (r"find . -name x -exec rm -f {} \; -print", "rm·-f·?"),
         ("git -C site --no-pager -c a=b push", "git·push"),
     ] {
@@ -64,6 +71,8 @@ fn a_redirection_has_each_path_that_it_may_be() {
         ("cd $D; a >x", ">"),
         ("builtin cd ..; a >x", ">"),
         ("for n in 1 2; do a >x; cd sub; done", ">"),
+        ("f() { a <<E; }\n$(b >x)\nE\ncd sub; f", ">"),
+        (&format!("cd {}; a >x", "long/".repeat(1000)), ">"),
     ] {
         let mut found = Vec::new();
         for redirection in analyse(line).unwrap().redirections {
@@ -116,6 +125,12 @@ fn what_could_run_anything_is_undecidable() {
         "git {fd}>x push",
         "a 1<x >/dev/stdout",
         "r\\\nm a",
+        "a <<\\\n-E\nE\nb\n-E",
+        "git &\\\n\\\n>x push",
+        "(\\\n(n))",
+        "a $(\\\n(n))",
+        "(case a in esac\\\n | b)\nesac)",
+        "env $X=1 a",
         "a 'b",
         "a &&",
         "a )",
@@ -137,4 +152,5 @@ fn deep_and_long_lines_get_an_answer() {
         assert!(analyse(&format!("a; {}b", opener.repeat(50_001))).is_err(), "{opener}");
     }
     assert_eq!(commands(&"cd a; b >c; ".repeat(10_000)).len(), 20_000);
+    assert_eq!(commands(&format!("[[ {}a ]] && b", "a&&".repeat(200_000))), ["b"]);
 }
