@@ -69,7 +69,8 @@ fn without_blocks(reply: &str) -> (String, Option<usize>) {
 /// What stands before an echoed stats line, or `None` if that is all of `line`.
 fn without_stats(line: &str) -> Option<&str> {
     let is_stats = line.contains("• tokens ") || line.contains("sessionKey ");
-    let start = line.find(STATS_START).or_else(|| line.find("Stats:** runtime "));
+    let start =
+        [STATS_START, "Stats:** runtime "].iter().filter_map(|start| line.find(start)).min();
     match start.filter(|_| is_stats) {
         Some(start) => Some(line[..start].trim_end_matches([' ', '*', '`']))
             .filter(|before| before.contains(char::is_alphanumeric)),

@@ -17,6 +17,8 @@ const KEY_PREFIXES: [(&[&str], usize); 4] = [
 ];
 /// Prefixes that ordinary names have too, so only letters and digits may follow.
 const PLAIN_KEY_PREFIXES: [&str; 4] = ["AKIA", "ASIA", "hf_", "npm_"];
+/// With its dashes, and with room for a first line of the key that follows on the same line.
+const LONGEST_PEM_LABEL: usize = 128;
 
 /// Where `text` holds something that looks like a credential, in order.
 pub(crate) fn credential_spans(text: &str) -> Vec<Range<usize>> {
@@ -69,7 +71,9 @@ fn whole_credential(word: &str, rest: &str) -> Option<usize> {
 /// The length of the PEM block whose label starts at `label_start`. Code that only names the header has no block.
 fn private_key_length(text: &str, label_start: usize) -> Option<usize> {
     let in_header = |c: char| matches!(c, 'A'..='Z' | ' ' | '-');
-    let (label, body) = text[label_start..].split_at(run_length(&text[label_start..], in_header));
+    let rest = &text[label_start..];
+    let label_length = run_length(&rest[..rest.floor_char_boundary(LONGEST_PEM_LABEL)], in_header);
+    let (label, body) = rest.split_at(label_length);
     let has_body = body.starts_with(|c: char| c.is_ascii_alphanumeric() || "\r\n\\".contains(c));
     if !label.contains("PRIVATE KEY") || !has_body {
         return None;

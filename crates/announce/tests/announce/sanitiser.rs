@@ -126,6 +126,7 @@ fn long_hostile_input_is_handled_to_its_end() {
         "<tool_call> a ",
         "a <think> b ",
         "token=a(",
+        "-----BEGIN ",
         "token=\\\"{}",
     ];
     for unit in units {
@@ -135,6 +136,8 @@ fn long_hostile_input_is_handled_to_its_end() {
     for unit in ["<think>", "</think>", "<tool_call>{\"", "[TOOL_CALL]{"] {
         assert_eq!(clean(&unit.repeat(30_000)), "", "{unit}");
     }
+    let code = "`````x`````.";
+    assert_eq!(clean(&format!("<think></think>{code}").repeat(30_000)), code.repeat(30_000));
 }
 
 #[test]
@@ -155,6 +158,7 @@ fn a_person_sees_no_echo() {
     for (reply, shown) in [
         (&*format!("Done.\r\n> {stats}\r\nBye."), Some("Done.\nBye.")),
         (&format!("Done. {stats}"), Some("Done.")),
+        (&format!("Done. **Stats:** runtime 1s • tokens 2 {stats}"), Some("Done.")),
         ("Done.<SUBAGENT_COMPLETION run_id=\"r\">\nTask: cut off", Some("Done.")),
         ("```xml\n<subagent_completion a=\"b\">x</subagent_completion>\n```", None),
         ("<subagent_active>\n- k\n</subagent_active>\nNO_REPLY", None),
