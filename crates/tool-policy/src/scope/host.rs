@@ -8,9 +8,7 @@ pub(super) fn matches(scope: &str, host: &str, doubt: Doubt) -> bool {
     let scope = fold(scope);
     let mut scope = scope.strip_prefix("domain:").unwrap_or(&scope).trim_start();
     if doubt == Doubt::Matches {
-        scope = scope.split_once("://").map_or(scope, |(_, rest)| rest);
-        let ends: &[char] = if scope.starts_with('[') { &['/'] } else { &['/', ':'] };
-        scope = scope.split(ends).next().unwrap_or(scope);
+        scope = host_in(scope);
         // Hosts arrive in Punycode, which this scope is not in.
         if !scope.is_ascii() {
             return host.contains("xn--");
@@ -31,4 +29,16 @@ pub(super) fn matches(scope: &str, host: &str, doubt: Doubt) -> bool {
         (Some(_), further) => further.is_some(),
         (None, further) => further.is_none() || doubt == Doubt::Matches,
     }
+}
+
+/// The host of a scope that is written as an address, or with a leading dot as a cookie's domain is.
+fn host_in(address: &str) -> &str {
+    let rest = match address.split_once("://") {
+        Some((scheme, rest)) if !scheme.contains(['/', '?', '#']) => rest,
+        _ => address,
+    };
+    let authority = rest.split(['/', '?', '#']).next().unwrap_or(rest);
+    let host = authority.rsplit('@').next().unwrap_or(authority);
+    let end = if host.starts_with('[') { host.find(']').map(|at| at + 1) } else { host.find(':') };
+    host[..end.unwrap_or(host.len())].trim_start_matches('.')
 }

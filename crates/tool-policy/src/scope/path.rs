@@ -39,11 +39,13 @@ impl PathScope {
         let anchored =
             starts.into_iter().find_map(|(mark, start)| Some((start, scope.strip_prefix(mark)?)));
         let (start, rest) = anchored.unwrap_or((Start::Workspace, scope));
-        let rest = rest.trim_end_matches('/');
+        let is_name = anchored.is_none() && !rest.trim_end_matches('/').contains('/');
+        // Paths arrive without such steps, so a scope that kept one would match nothing.
+        let steps: Vec<_> = rest.split('/').filter(|step| !matches!(*step, "" | ".")).collect();
         // What matches a folder matches all that is in it, and `x/**` should hide the folder too.
-        let glob = match rest {
-            "" | "." => "**".to_owned(),
-            name if anchored.is_none() && !name.contains('/') => format!("**/{name}"),
+        let glob = match steps.join("/").as_str() {
+            "" => "**".to_owned(),
+            name if is_name => format!("**/{name}"),
             path => path.strip_suffix("/**").unwrap_or(path).to_owned(),
         };
         let any_case = if IGNORES_CASE { compile(&glob, true) } else { None };

@@ -106,6 +106,9 @@ fn a_path_is_matched_as_in_gitignore() {
         ("{a,b}/**", "b/c", YES),
         ("app/[id]/**", "app/[id]/page.tsx", YES),
         ("a{", "a{", YES),
+        ("src//./a/**", "src/a/b.rs", YES),
+        ("././src/.", "src/b.rs", YES),
+        ("src/.", "lib/src/b.rs", NO),
         ("*.md", "/opt/skills/a.md", NO),
         ("//opt/**", "/opt/skills/a.md", YES),
         ("//home/kim/site/src/**", "src/a.rs", YES),
@@ -135,6 +138,11 @@ fn a_host_is_matched_label_by_label() {
         ("domain:*.example.com", "example.com", NO),
         ("domain:example.*", "example.a.test", NO),
         ("https://example.com:8443/a", "example.com", IN_DOUBT),
+        ("https://kim:pw@example.com?a", "example.com", IN_DOUBT),
+        ("example.com/go?to=https://a.test", "example.com", IN_DOUBT),
+        ("example.com/go?to=https://a.test", "a.test", NO),
+        ("domain:.example.com", "www.example.com", IN_DOUBT),
+        ("domain:[2001:db8::1]:8443", "[2001:db8::1]", IN_DOUBT),
         ("domain:例子.test", "xn--fsqu00a.test", IN_DOUBT),
     ] {
         let subject = Subject::Host(host.into());
