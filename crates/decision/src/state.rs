@@ -72,7 +72,7 @@ impl State {
     pub fn new(worker: Arc<Worker>, claim: Claim, may_work: bool) -> Self {
         let (session, permissions, unreadable) = read_journal(&claim.journal);
         let mut facts = Facts::default();
-        facts.crashes = claim.crashes;
+        facts.crashes = claim.crashes.saturating_sub(claim.retrials);
         facts.silent_ms = claim.state.now.saturating_sub(claim.touched_at).try_into().unwrap_or(0);
         let mut state = Self {
             scoped_tools: worker.scoped_tools(&permissions.grant),

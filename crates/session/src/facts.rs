@@ -12,7 +12,7 @@ pub struct Facts {
     pub inbox: Vec<UnreadMessage>,
     /// How many children have yet to report, as of the same moment as the inbox.
     pub live_children: u32,
-    /// How many workers have crashed on this session since it last made progress.
+    /// How many workers have crashed on this session since it last made progress, less those that the store excuses.
     pub crashes: u32,
     /// How long the session was silent before it was claimed.
     pub silent_ms: u64,

@@ -69,9 +69,14 @@ pub struct Claim {
     /// The inbox and the time, as a commit would return them.
     pub state: Committed,
     /// How many claims have ended in their worker's death, or were abandoned, since the session last made progress.
+    ///
+    /// A store may lower this when it learns that something else kills workers.
     pub crashes: u32,
     /// When the session last got a message or a commit.
     pub touched_at: i64,
+    /// How many more crashes than usual the session is allowed before its run is given up, since it may not have caused
+    /// those so far.
+    pub retrials: u32,
 }
 
 /// A message that waits in a session's inbox.

@@ -44,6 +44,49 @@ async fn a_run_that_keeps_killing_the_runtime_is_wedged_and_its_parent_told_once
     rig.asked("hang", 4).await;
 }
 
+#[tokio::test]
+async fn among_other_work_such_a_run_gets_retrials_and_takes_no_other_with_it() {
+    let gate = Gate::new();
+    let mut rig = World::gated(&gate).start().await;
+    let guilty = rig.spawn(Spawn::blocking(task("hang"))).await.unwrap().run_id;
+    let innocent = rig.spawn(Spawn::blocking(task("wait"))).await.unwrap().run_id;
+    for tries in 1..=8 {
+        rig.asked("hang", tries).await;
+        if tries <= 2 {
+            rig.asked("wait", tries).await;
+        } else {
+            gate.open();
+        }
+        rig = rig.restart().await;
+    }
+    assert_eq!(rig.outcome(&guilty).await.reason, Some(Reason::Wedged));
+    assert_eq!(rig.requests("hang").len(), 8);
+    assert_eq!(rig.outcome(&innocent).await.output, "waited");
+}
+
+#[tokio::test]
+async fn the_next_suspect_of_a_crash_is_tried_once_the_first_makes_progress() {
+    let gate = Gate::new();
+    let first_step = gate.clone();
+    let world = World::new(move |request| match request.turn() {
+        0 => Reply::call("look", looking("a").1).when(&first_step),
+        _ => Reply::hang(),
+    });
+    let mut rig = world.start().await;
+    for goal in ["one", "two"] {
+        rig.spawn(Spawn::blocking(task(goal))).await.unwrap();
+    }
+    for tries in 1..=2 {
+        soon(gate.reached_by(2 * tries)).await;
+        rig = rig.restart().await;
+    }
+    rig.asked("one", 3).await;
+    assert_eq!(rig.requests("two").len(), 2);
+    gate.open();
+    rig.asked("one", 4).await;
+    rig.asked("two", 4).await;
+}
+
 /// Starts as if the last worker had gone three days ago.
 async fn days_later(world: World) -> Rig {
     world

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Checked;
-use super::fixture::{Fixture, LEASE, child};
+use super::fixture::{Fixture, child};
 use crate::*;
 
 pub(super) async fn a_journal_is_read_from_its_checkpoint(store: &Fixture) -> Checked {
@@ -92,36 +92,6 @@ pub(super) async fn only_an_idle_conversation_is_pruned(store: &Fixture) -> Chec
     assert_eq!(store.prune_conversations(Duration::ZERO, true).await?, counted);
     assert_eq!(store.session(&"idle".into()).await?, None);
     assert_eq!(store.ids(|_| {}).await?, ["child", "busy"]);
-    Ok(())
-}
-
-pub(super) async fn suspects_of_a_crash_are_tried_one_at_a_time(store: &Fixture) -> Checked {
-    let crash = async || {
-        store.heartbeat("worker", Duration::ZERO).await?;
-        std::thread::sleep(Duration::from_millis(5));
-        store.heartbeat("other", LEASE).await
-    };
-    store.add("innocent", &[]).await?;
-    store.add("guilty", &[]).await?;
-    store.add("bystander", &[]).await?;
-    for _ in 0..2 {
-        store.take(["innocent", "guilty", "bystander"]).await?;
-        crash().await?;
-    }
-    // The suspects that wait keep no other session from its slot.
-    store.add("new", &[]).await?;
-    let [innocent, _] = store.take(["innocent", "new"]).await?;
-    let waiting = store.claim(ClaimRequest::new("worker", 100)).await?;
-    assert!(waiting.sessions.is_empty() && waiting.next_due_ms.is_some());
-
-    store.step(&innocent, |commit| commit.progress = true).await?;
-    store.take(["guilty"]).await?;
-    crash().await?;
-    let [guilty, innocent, _] = store.take(["guilty", "innocent", "new"]).await?;
-    assert_eq!((guilty.crashes, innocent.crashes), (3, 1));
-    store.finish(&guilty).await?;
-    let [bystander] = store.take(["bystander"]).await?;
-    assert_eq!(bystander.crashes, 2);
     Ok(())
 }
 

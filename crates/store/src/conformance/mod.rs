@@ -8,6 +8,7 @@ mod pruning;
 mod races;
 mod records;
 mod retries;
+mod suspects;
 mod trees;
 
 use std::sync::Arc;
@@ -63,7 +64,7 @@ pub async fn run(mut new_store: impl AsyncFnMut() -> Arc<dyn Store>) -> Result<(
 }
 
 /// Runs the cases for what a store may leave out: attachments, checkpoints, timers for another try, calls that wait
-/// for an outside answer, stopping a single turn, and trying the suspects of a crash one at a time.
+/// for an outside answer, stopping a single turn, and finding out which session causes a crash.
 ///
 /// # Panics
 /// When the store answers wrongly. The location names the case.
@@ -76,7 +77,12 @@ pub async fn run_additions(
     additions::a_journal_is_read_from_its_checkpoint(&Fixture(new_store().await)).await?;
     additions::a_session_that_waits_to_try_again_is_in_the_backlog(&Fixture(new_store().await))
         .await?;
-    additions::suspects_of_a_crash_are_tried_one_at_a_time(&Fixture(new_store().await)).await?;
+    suspects::they_are_tried_one_at_a_time(&Fixture(new_store().await)).await?;
+    suspects::they_take_turns_when_their_timers_are_due_too(&Fixture(new_store().await)).await?;
+    suspects::the_only_work_gets_no_retrial(&Fixture(new_store().await)).await?;
+    suspects::two_guilty_ones_use_up_their_retrials(&Fixture(new_store().await)).await?;
+    suspects::deaths_during_a_wait_give_the_retrials_back(&Fixture(new_store().await)).await?;
+    suspects::a_stop_does_not_wait_for_a_retrial(&Fixture(new_store().await)).await?;
     additions::a_waiting_call_is_stored_with_its_commit(&Fixture(new_store().await)).await?;
     additions::only_an_idle_conversation_is_pruned(&Fixture(new_store().await)).await?;
     additions::a_turn_is_stopped_with_only_its_own_descendants(&Fixture(new_store().await)).await

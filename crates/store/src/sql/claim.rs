@@ -2,7 +2,8 @@
 
 use subagent_protocol::SessionKey;
 
-use super::connection::{Result, Sql, name_list, params};
+use super::connection::{Result, Row, Sql, name_list, params};
+use super::suspects::{self, SUSPECT_CRASHES};
 use super::{inbox, outbox, queries, workers};
 use crate::{Claim, ClaimRequest, Claimed, SessionRecord};
 
@@ -10,7 +11,7 @@ use crate::{Claim, ClaimRequest, Claimed, SessionRecord};
 const UNSLOTTED_BATCH: i64 = 256;
 
 /// Sessions whose timer is due. A stop order sets the timer to 0, and abandoning the session then moves it.
-const TIMED: &str = "SELECT number FROM sessions s
+const TIMED: &str = "SELECT number, crashes FROM sessions s
     WHERE wake_at IS NOT NULL AND wake_at <= ?1 AND owner IS NULL AND (keeper IS NULL OR keeper = ?5)
       AND (wake_at = 0
            OR (?6 = 1 AND (?2 IS NULL OR scope = ?2) AND (?4 = '' OR replace(record, ?4, '') <> record)
@@ -18,63 +19,61 @@ const TIMED: &str = "SELECT number FROM sessions s
            OR (SELECT COUNT(*) FROM runs r WHERE r.session = s.number AND r.stopping = 1) > 0)
     ORDER BY wake_at LIMIT ?3 /*lock or skip*/";
 
-/// A session that has been through this many crashes with no progress may be their cause. A worker holds one such
-/// suspect at a time, so that the next crash does not count against the others.
-const SUSPECT_CRASHES: i64 = 2;
-/// How soon a worker looks again while suspects wait, since nothing tells it that its own has been cleared.
-const SUSPECT_WAIT_MS: u64 = 200;
-
 const READY: &str = "SELECT number, crashes FROM sessions
     WHERE ready_at IS NOT NULL AND owner IS NULL AND is_child = ?1 AND (?2 IS NULL OR scope = ?2)
       AND replace(?3, '|' || needs || '|', '') = ?3 AND (?5 = '' OR replace(record, ?5, '') <> record)
       AND (keeper IS NULL OR keeper = ?6) AND replace(?7, '|' || key || '|', '') = ?7 AND crashes < ?8
     ORDER BY ready_at, number LIMIT ?4 /*lock or skip*/";
 
+/// A request, with its lists and its subtree in the form that the statements take.
+struct Filter<'a> {
+    request: &'a ClaimRequest,
+    unmet: String,
+    skip: String,
+    subtree: String,
+}
+
+impl<'a> Filter<'a> {
+    fn new(request: &'a ClaimRequest) -> Result<Self> {
+        // A session's record holds its own key and those above it, as JSON strings.
+        let subtree = request.subtree.as_ref().map(serde_json::to_string).transpose()?;
+        Ok(Self {
+            request,
+            unmet: name_list(request.unmet.iter().map(String::as_str)),
+            skip: name_list(request.skip.iter().map(SessionKey::as_str)),
+            subtree: subtree.unwrap_or_default(),
+        })
+    }
+}
+
+/// A session that is due.
+struct Due {
+    number: i64,
+    is_suspect: bool,
+}
+
+impl Due {
+    fn read(mut row: Row) -> Result<Self> {
+        Ok(Self { number: row.int()?, is_suspect: row.int()? >= SUSPECT_CRASHES })
+    }
+}
+
 pub(super) fn claim(sql: &mut dyn Sql, request: &ClaimRequest) -> Result<Claimed> {
-    let worker = &request.worker;
-    workers::serialise_on(sql, worker)?;
+    workers::serialise_on(sql, &request.worker)?;
     let now = sql.now()?;
-    let scope = request.scope.as_ref();
-    let unmet = name_list(request.unmet.iter().map(String::as_str));
-    let skip = name_list(request.skip.iter().map(SessionKey::as_str));
-    // A session's record holds its own key and those above it, as JSON strings.
-    let subtree = request.subtree.as_ref().map(serde_json::to_string).transpose()?;
-    let subtree = subtree.unwrap_or_default();
+    let filter = Filter::new(request)?;
     let mut claimed = Claimed::default();
 
-    let timed = sql.query(
-        TIMED,
-        params![now, scope, UNSLOTTED_BATCH, &subtree, worker, request.unslotted, &skip],
-    )?;
-    let timed = timed.into_iter().map(|mut row| row.int()).collect::<Result<_>>()?;
+    let timed = pick_timed(sql, &filter, now)?;
     claimed.sessions.extend(take(sql, request, timed, false)?);
-
-    let mut suspects_wait = false;
-    let mut ready = |sql: &mut dyn Sql, is_child: bool, limit: i64| -> Result<Vec<i64>> {
-        let select = |sql: &mut dyn Sql, limit: i64, crashes_below: i64| {
-            let rows = sql.query(
-                READY,
-                params![is_child, scope, &unmet, limit, &subtree, worker, &skip, crashes_below],
-            )?;
-            rows.into_iter().map(|mut row| Ok((row.int()?, row.int()?))).collect::<Result<Vec<_>>>()
-        };
-        let mut due = select(sql, limit, i64::MAX)?;
-        if let Some(suspect) = due.iter().copied().find(|(_, crashes)| *crashes >= SUSPECT_CRASHES)
-        {
-            suspects_wait = true;
-            due = Vec::from_iter((!holds_a_suspect(sql, worker)?).then_some(suspect));
-            due.extend(select(sql, limit - due.len() as i64, SUSPECT_CRASHES)?);
-        }
-        Ok(due.into_iter().map(|(number, _)| number).collect())
-    };
     if request.unslotted {
-        let top_level = ready(sql, false, UNSLOTTED_BATCH)?;
+        let top_level = pick_ready(sql, &filter, false, UNSLOTTED_BATCH)?;
         claimed.sessions.extend(take(sql, request, top_level, false)?);
     }
     let more_is_due = claimed.sessions.len() as i64 >= UNSLOTTED_BATCH;
     if request.slots > 0 {
         let slots = i64::try_from(request.slots).unwrap_or(i64::MAX);
-        let children = ready(sql, true, slots)?;
+        let children = pick_ready(sql, &filter, true, slots)?;
         claimed.sessions.extend(take(sql, request, children, true)?);
     }
 
@@ -86,15 +85,64 @@ pub(super) fn claim(sql: &mut dyn Sql, request: &ClaimRequest) -> Result<Claimed
     claimed.archived = archive(sql, now)?;
     claimed.next_due_ms =
         if more_is_due || !claimed.archived.is_empty() { Some(0) } else { next_due_ms(sql, now)? };
-    if suspects_wait {
-        claimed.next_due_ms = claimed.next_due_ms.into_iter().chain([SUSPECT_WAIT_MS]).min();
-    }
     Ok(claimed)
 }
 
-fn holds_a_suspect(sql: &mut dyn Sql, worker: &str) -> Result<bool> {
-    let held = "SELECT number FROM sessions WHERE owner = ?1 AND crashes >= ?2 LIMIT 1";
-    Ok(sql.first(held, params![worker, SUSPECT_CRASHES])?.is_some())
+/// The sessions whose timer is due. A suspect among them joins the queue instead.
+fn pick_timed(sql: &mut dyn Sql, filter: &Filter<'_>, now: i64) -> Result<Vec<i64>> {
+    let Filter { request, skip, subtree, .. } = filter;
+    let scope = request.scope.as_ref();
+    let rows = sql.query(
+        TIMED,
+        params![now, scope, UNSLOTTED_BATCH, subtree, &request.worker, request.unslotted, skip],
+    )?;
+    let mut picked = Vec::new();
+    for row in rows {
+        let due = Due::read(row)?;
+        let is_queued = due.is_suspect && suspects::enqueue(sql, due.number, now)?;
+        if !is_queued {
+            picked.push(due.number);
+        }
+    }
+    Ok(picked)
+}
+
+/// Up to `limit` ready sessions, oldest first, such that the worker then holds at most one suspect.
+///
+/// The other suspects need no timer: a worker claims again when its own makes progress or is given up.
+fn pick_ready(
+    sql: &mut dyn Sql,
+    filter: &Filter<'_>,
+    is_child: bool,
+    limit: i64,
+) -> Result<Vec<i64>> {
+    let oldest = ready(sql, filter, is_child, limit, i64::MAX)?;
+    let Some(suspect) = oldest.iter().find(|due| due.is_suspect) else {
+        return Ok(oldest.iter().map(|due| due.number).collect());
+    };
+    let mut picked = Vec::new();
+    if !suspects::holds_one(sql, &filter.request.worker)? {
+        picked.push(suspect.number);
+    }
+    let others = ready(sql, filter, is_child, limit - picked.len() as i64, SUSPECT_CRASHES)?;
+    picked.extend(others.iter().map(|due| due.number));
+    Ok(picked)
+}
+
+fn ready(
+    sql: &mut dyn Sql,
+    filter: &Filter<'_>,
+    is_child: bool,
+    limit: i64,
+    crashes_below: i64,
+) -> Result<Vec<Due>> {
+    let Filter { request, unmet, skip, subtree } = filter;
+    let scope = request.scope.as_ref();
+    let rows = sql.query(
+        READY,
+        params![is_child, scope, unmet, limit, subtree, &request.worker, skip, crashes_below],
+    )?;
+    rows.into_iter().map(Due::read).collect()
 }
 
 fn take(
@@ -107,20 +155,30 @@ fn take(
     for number in numbers {
         let taken = sql.first(
             "UPDATE sessions SET owner = ?2, keeper = NULL, epoch = epoch + 1, last_commit = 0, retrying = 0
-             WHERE number = ?1 RETURNING record, epoch, crashes, touched_at, last_letter, checkpoint",
+             WHERE number = ?1 RETURNING record, epoch, crashes, retrials, touched_at, last_letter, checkpoint",
             params![number, &request.worker],
         )?;
         let Some(mut taken) = taken else { continue };
         let session: SessionRecord = taken.json()?;
         let epoch = taken.int()?;
         let crashes = taken.count()?;
+        let retrials = taken.count()?;
         let touched_at = taken.int()?;
         let has_had_messages = taken.flag()?;
         let checkpoint = taken.int()?;
         let state = inbox::state(sql, number, &session.key, has_had_messages.then_some(0))?;
         let journal =
             queries::journal(sql, number, if request.from_checkpoint { checkpoint } else { 0 })?;
-        claims.push(Claim { session, epoch, slotted, journal, state, crashes, touched_at });
+        claims.push(Claim {
+            session,
+            epoch,
+            slotted,
+            journal,
+            state,
+            crashes,
+            retrials,
+            touched_at,
+        });
     }
     Ok(claims)
 }

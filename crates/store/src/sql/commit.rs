@@ -99,7 +99,7 @@ fn apply(sql: &mut dyn Sql, session: &SessionRow, commit: &Commit, closes: bool)
     }
     sql.execute(
         "UPDATE sessions SET last_commit = ?2, last_commit_closed = ?3, journal_length = ?4, touched_at = ?5,
-             crashes = CASE WHEN ?6 = 1 THEN 0 ELSE crashes END
+             crashes = CASE WHEN ?6 = 1 THEN 0 ELSE crashes END, retrials = CASE WHEN ?6 = 1 THEN 0 ELSE retrials END
          WHERE number = ?1",
         params![session.number, commit.sequence, closes, length, now, commit.progress || end.is_some()],
     )?;

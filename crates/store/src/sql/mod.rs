@@ -18,6 +18,7 @@ mod queries;
 #[cfg(test)]
 pub(crate) mod query_costs;
 mod stop;
+mod suspects;
 mod workers;
 
 use std::sync::Arc;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use subagent_protocol::SessionKey;
 
 use super::connection::{Result, Sql, params};
+use super::suspects::{self, Orphan};
 
 /// Takes no lock that all workers share, so one that stalls here cannot make the others' leases lapse.
 pub(super) fn heartbeat(sql: &mut dyn Sql, worker: &str, lease: Duration) -> Result<bool> {
@@ -56,9 +57,11 @@ fn free_orphans(sql: &mut dyn Sql, now: i64) -> Result<bool> {
             "UPDATE sessions SET owner = NULL, epoch = epoch + 1, crashes = crashes + 1, ready_at = COALESCE(ready_at, ?2)
              WHERE number IN (SELECT number FROM sessions
                               WHERE owner = ?1 AND ?1 NOT IN (SELECT id FROM workers) /*lock or skip*/)
-             RETURNING number",
+             RETURNING number, crashes, retrials",
             params![&owner, now],
         )?;
+        let sessions = sessions.into_iter().map(Orphan::read).collect::<Result<Vec<_>>>()?;
+        suspects::weigh_crash(sql, &sessions, now)?;
         let unpinned = sql.query(
             "UPDATE sessions SET keeper = NULL
              WHERE number IN (SELECT number FROM sessions

@@ -34,6 +34,8 @@ pub(super) struct Driver {
     pub(super) used_tools: bool,
     /// What the extensions have said during the action at hand.
     remarks: Remarks,
+    /// Whether the session has been through a crash, and has made no progress since.
+    has_crashed: bool,
 }
 
 /// Why an action came to no outcome.
@@ -136,9 +138,11 @@ impl Driver {
         };
         let answer = shared.retry(|| Box::pin(attempt())).await?;
         self.clock = (answer.now, Instant::now());
+        // A worker holds one suspect of a crash at a time, so the next may be waiting for this one's progress.
+        let is_cleared = commit.progress && std::mem::take(&mut self.has_crashed);
+        let frees_work = is_cleared || !commit.outgoing.is_empty() || commit.end.is_some();
         // After a release the dispatcher looks for work anyway.
-        let has_sent = !commit.outgoing.is_empty() || commit.end.is_some();
-        if commit.interim_report.is_some() || (commit.release.is_none() && has_sent) {
+        if commit.interim_report.is_some() || (commit.release.is_none() && frees_work) {
             shared.work_is_due.notify_one();
         }
         self.publish_waits(&commit)?;
@@ -273,6 +277,7 @@ pub(super) async fn drive(
         clock,
         used_tools: false,
         remarks: Remarks::default(),
+        has_crashed: crashes > 0,
     };
 
     let failure = match contain(driver.run().instrument(span)).await {
