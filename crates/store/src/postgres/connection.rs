@@ -16,14 +16,14 @@ use tokio_postgres::config::SslMode;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::tls::MakeTlsConnect;
 use tokio_postgres::types::{ToSql, Type};
-use tokio_postgres::{AsyncMessage, Client, Error, Row, Statement};
+use tokio_postgres::{AsyncMessage, Client, Error, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::dialect;
 use super::failure::Failure;
 use super::target::Target;
 use crate::StoreError;
-use crate::sql::Param;
+use crate::sql::{Cell, Param, Pending, Row};
 
 /// Longer than `statement_timeout`, so that a server that works always answers first.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
@@ -34,7 +34,7 @@ const SETTINGS: &str = "SET statement_timeout = '8s'; SET enable_seqscan = off; 
     SET enable_bitmapscan = off;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
-type Answer = Result<Vec<Row>, Error>;
+type Answer = Result<(), Error>;
 
 pub(super) struct Connection {
     unanswered: VecDeque<MaybeDone<LocalBoxFuture<'static, Answer>>>,
@@ -101,42 +101,48 @@ impl Connection {
 
     pub(super) fn send_script(&mut self, script: impl AsRef<str> + 'static) {
         let client = self.client.clone();
-        self.start(async move { client.batch_execute(script.as_ref()).await.map(|()| Vec::new()) });
+        self.start(async move { client.batch_execute(script.as_ref()).await });
     }
 
-    /// Sends a statement of the shared SQL.
-    pub(super) fn send(&mut self, statement: &str, params: &[Param<'_>]) -> Result<(), Failure> {
+    /// Sends a statement of the shared SQL. Its rows are there once [`Connection::answer`] has succeeded.
+    pub(super) fn send(
+        &mut self,
+        statement: &str,
+        params: &[Param<'_>],
+    ) -> Result<Pending, Failure> {
         let client = self.client.clone();
         let statement = self.prepare(statement, params)?;
         let values: Vec<_> = params.iter().map(value).collect();
-        self.start(async move { client.query_raw(&statement, values).await?.try_collect().await });
-        Ok(())
+        let pending = Pending::default();
+        let answered = pending.clone();
+        self.start(async move {
+            let rows: Vec<_> = client.query_raw(&statement, values).await?.try_collect().await?;
+            answered.fill(rows.iter().map(row).collect());
+            Ok(())
+        });
+        Ok(pending)
     }
 
-    /// Waits for all that was sent, and returns the rows of the last request, or the first failure.
-    pub(super) fn answer(&mut self) -> Result<Vec<Row>, Failure> {
+    /// Waits for all that was sent, or for the first failure.
+    pub(super) fn answer(&mut self) -> Result<(), Failure> {
         self.answer_all_but(0)
     }
 
     /// As [`Connection::answer`], but leaves the last `later` requests in flight if all goes well.
-    pub(super) fn answer_all_but(&mut self, later: usize) -> Result<Vec<Row>, Failure> {
-        let mut rows = Vec::new();
+    pub(super) fn answer_all_but(&mut self, later: usize) -> Result<(), Failure> {
         while self.unanswered.len() > later
             && let Some(mut request) = self.unanswered.pop_front()
         {
             let answer = async {
                 (&mut request).await;
-                std::pin::Pin::new(&mut request).take_output().unwrap_or(Ok(Vec::new()))
+                std::pin::Pin::new(&mut request).take_output().unwrap_or(Ok(()))
             };
-            match wait(&self.runtime, &self.place, ANSWER_TIMEOUT, answer) {
-                Ok(answered) => rows = answered,
-                Err(failure) => {
-                    self.unanswered.clear();
-                    return Err(failure);
-                }
+            if let Err(failure) = wait(&self.runtime, &self.place, ANSWER_TIMEOUT, answer) {
+                self.unanswered.clear();
+                return Err(failure);
             }
         }
-        Ok(rows)
+        Ok(())
     }
 
     /// Receives hints for a while.
@@ -158,12 +164,8 @@ impl Connection {
         self.unanswered.push_back(request);
     }
 
-    /// The first time for a statement, this waits for all that was sent, and drops its rows.
-    pub(super) fn prepare(
-        &mut self,
-        statement: &str,
-        params: &[Param<'_>],
-    ) -> Result<Statement, Failure> {
+    /// The first time for a statement, this waits for all that was sent.
+    fn prepare(&mut self, statement: &str, params: &[Param<'_>]) -> Result<Statement, Failure> {
         if let Some(prepared) = self.statements.get(statement) {
             return Ok(prepared.clone());
         }
@@ -221,6 +223,19 @@ fn value(param: &Param<'_>) -> Box<dyn ToSql + Sync> {
         Param::Text(text) => Box::new(text.map(dialect::escape)),
         Param::Bytes(bytes) => Box::new(bytes.map(<[u8]>::to_vec)),
     }
+}
+
+fn row(row: &tokio_postgres::Row) -> Result<Row, StoreError> {
+    let cells = row.columns().iter().enumerate().map(|(index, column)| {
+        let cell = match *column.type_() {
+            Type::INT8 => row.try_get::<_, Option<_>>(index)?.map(Cell::Int),
+            Type::BYTEA => row.try_get::<_, Option<_>>(index)?.map(Cell::Bytes),
+            _ => row.try_get::<_, Option<_>>(index)?.map(dialect::unescape).map(Cell::Text),
+        };
+        Ok(cell.unwrap_or(Cell::Null))
+    });
+    let cells: Result<_, Error> = cells.collect();
+    cells.map(Row::new).map_err(|error| StoreError::Damaged(error.to_string()))
 }
 
 /// The handshake failed, or the server's rules have no entry for such a connection.

@@ -3,14 +3,12 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use tokio_postgres::types::Type;
-
 use super::connection::Connection;
 use super::failure::Failure;
 use super::listener::CHANNEL;
-use super::{CONNECTIONS, Shared, dialect};
+use super::{CONNECTIONS, Shared};
 use crate::StoreError;
-use crate::sql::{Cell, Param, Row, Sql};
+use crate::sql::{Param, Pending, Row, Sql};
 
 type Result<T> = std::result::Result<T, StoreError>;
 
@@ -27,7 +25,7 @@ pub(super) struct Attempt<'a> {
     connection: &'a mut Connection,
     shared: &'a Shared,
     now: Option<i64>,
-    /// The clock is asked for along with the next query, which saves a round trip.
+    /// The clock is asked for along with the next wait, which saves a round trip.
     wants_clock: bool,
     wakes_others: bool,
     failure: Option<Failure>,
@@ -68,7 +66,7 @@ impl<'a> Attempt<'a> {
         self.commit_was_sent = true;
         self.connection.send_script("COMMIT");
         if !self.wakes_others {
-            return self.connection.answer().map(drop);
+            return self.connection.answer();
         }
         // Inside the transaction, NOTIFY would make all workers' commits sync one by one.
         self.connection.send_script(format!("NOTIFY {CHANNEL}, '{}'", self.shared.id));
@@ -80,7 +78,7 @@ impl<'a> Attempt<'a> {
     pub(super) fn script(&mut self, script: String) -> Result<()> {
         self.on_connection(|connection| {
             connection.send_script(script);
-            connection.answer().map(drop)
+            connection.answer()
         })
     }
 
@@ -98,58 +96,45 @@ impl<'a> Attempt<'a> {
             }
         }
     }
-
-    fn keep_clock(&mut self, rows: &[tokio_postgres::Row]) -> Result<i64> {
-        let clock =
-            rows.first().ok_or_else(|| StoreError::Damaged("the clock gave no time".into()))?;
-        self.wants_clock = false;
-        let now = row(clock)?.int()?;
-        self.now = Some(now);
-        Ok(now)
-    }
 }
 
 impl Sql for Attempt<'_> {
     fn execute(&mut self, statement: &str, params: &[Param<'_>]) -> Result<()> {
         // Nothing is written before the server has confirmed the transaction's start.
         self.now()?;
-        self.on_connection(|connection| connection.send(statement, params))
+        self.send(statement, params).map(drop)
     }
 
     fn query(&mut self, statement: &str, params: &[Param<'_>]) -> Result<Vec<Row>> {
-        let with_clock = self.wants_clock;
-        let (rows, clock) = self.on_connection(|connection| {
-            if with_clock {
-                connection.prepare(CLOCK, &[])?;
-            }
-            connection.send(statement, params)?;
-            if !with_clock {
-                return Ok((connection.answer()?, None));
-            }
-            connection.send(CLOCK, &[])?;
-            Ok((connection.answer_all_but(1)?, Some(connection.answer()?)))
-        })?;
-        if let Some(clock) = clock {
-            self.keep_clock(&clock)?;
+        self.send(statement, params)?.rows(self)
+    }
+
+    fn send(&mut self, statement: &str, params: &[Param<'_>]) -> Result<Pending> {
+        self.on_connection(|connection| connection.send(statement, params))
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        if self.wants_clock {
+            return self.now().map(drop);
         }
-        rows.iter().map(row).collect()
+        self.on_connection(Connection::answer)
     }
 
     fn now(&mut self) -> Result<i64> {
         if let Some(now) = self.now {
             return Ok(now);
         }
-        let clock = self.on_connection(|connection| {
-            connection.send(CLOCK, &[]).and_then(|()| connection.answer())
-        })?;
-        self.keep_clock(&clock)
+        self.wants_clock = false;
+        let now = self.number(CLOCK, &[])?;
+        self.now = Some(now);
+        Ok(now)
     }
 
     fn serialise_on(&mut self, name: &str) -> Result<()> {
         // The wait may be long.
         self.now = None;
         self.wants_clock = true;
-        self.on_connection(|connection| connection.send(LOCK, &[name.into()]))
+        self.send(LOCK, &[name.into()]).map(drop)
     }
 
     fn wake_others(&mut self) {
@@ -165,17 +150,4 @@ impl Sql for Attempt<'_> {
     fn is_gone(&mut self, _worker: &str) -> bool {
         false
     }
-}
-
-fn row(row: &tokio_postgres::Row) -> Result<Row> {
-    let cells = row.columns().iter().enumerate().map(|(index, column)| {
-        let cell = match *column.type_() {
-            Type::INT8 => row.try_get::<_, Option<_>>(index)?.map(Cell::Int),
-            Type::BYTEA => row.try_get::<_, Option<_>>(index)?.map(Cell::Bytes),
-            _ => row.try_get::<_, Option<_>>(index)?.map(dialect::unescape).map(Cell::Text),
-        };
-        Ok(cell.unwrap_or(Cell::Null))
-    });
-    let cells: std::result::Result<_, tokio_postgres::Error> = cells.collect();
-    cells.map(Row::new).map_err(|error| StoreError::Damaged(error.to_string()))
 }

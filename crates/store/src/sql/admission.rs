@@ -1,10 +1,12 @@
 //! Starting and addressing runs. Every limit is checked in the transaction that it guards.
 
-use subagent_protocol::{Account, Budget, RunId, Spent, Usage};
+use subagent_protocol::{Account, Budget, RunId, SessionKey, Spent, Usage};
 
-use super::connection::{Result, Sql, params};
+use super::connection::{Pending, Result, Sql, params};
 use super::{accounts, blobs, documents, inbox, queries};
 use crate::{Admission, DocumentEdit, NewMessage, NewSession, RunKind, RunRecord};
+
+const SESSION_NUMBER: &str = "SELECT number FROM sessions WHERE key = ?1";
 
 pub(super) fn create(sql: &mut dyn Sql, new: &NewSession) -> Result<Admission> {
     let session = &new.session;
@@ -15,19 +17,22 @@ pub(super) fn create(sql: &mut dyn Sql, new: &NewSession) -> Result<Admission> {
     {
         sql.serialise_on(host.as_str())?;
     }
-    if sql.first("SELECT number FROM sessions WHERE key = ?1", params![&session.key])?.is_some() {
+    let existing = sql.send(SESSION_NUMBER, params![&session.key])?;
+    let refusal = match &new.run {
+        Some(run) => refusal(sql, run, new.max_children)?,
+        None => None,
+    };
+    if existing.first(sql)?.is_some() {
         return Ok(Admission::Exists);
     }
-    if let Some(run) = &new.run
-        && let Some(refusal) = refusal(sql, run, new.max_children)?
-    {
+    if let Some(refusal) = refusal {
         return Ok(refusal);
     }
     let now = sql.now()?;
     let has_work = new.run.as_ref().is_some_and(|run| !run.result.status.is_terminal());
-    let number = sql.number(
+    sql.execute(
         "INSERT INTO sessions (key, root, scope, needs, is_child, journal_length, touched_at, ready_at, record)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) RETURNING number",
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
         params![
             &session.key,
             session.root(),
@@ -40,10 +45,19 @@ pub(super) fn create(sql: &mut dyn Sql, new: &NewSession) -> Result<Admission> {
             &serde_json::to_string(session)?,
         ],
     )?;
-    append(sql, number, 0, &new.entries)?;
-    blobs::keep(sql, number, &new.attachments)?;
+    // The rows below find the session by its key, since waiting for its number would be a round trip.
+    for (position, entry) in (0_i64..).zip(&new.entries) {
+        sql.execute(
+            "INSERT INTO journal (session, position, entry) VALUES ((SELECT number FROM sessions WHERE key = ?1), ?2, ?3)",
+            params![&session.key, position, entry],
+        )?;
+    }
+    if !new.attachments.is_empty() {
+        let number = sql.number(SESSION_NUMBER, params![&session.key])?;
+        blobs::keep(sql, number, &new.attachments)?;
+    }
     if let Some(run) = &new.run {
-        insert_run(sql, number, session.root().as_str(), run)?;
+        insert_run(sql, &session.key, session.root().as_str(), run)?;
         sql.wake_others();
     }
     Ok(Admission::Accepted)
@@ -60,7 +74,7 @@ pub(super) fn post(sql: &mut dyn Sql, message: &NewMessage) -> Result<Admission>
         return Ok(Admission::NoSession);
     }
     if let Some(run) = &message.run
-        && !is_working(sql, run)?
+        && ask_if_working(sql, run)?.first(sql)?.is_none()
     {
         return Ok(Admission::RunOver);
     }
@@ -85,7 +99,7 @@ pub(super) fn post(sql: &mut dyn Sql, message: &NewMessage) -> Result<Admission>
         }
     }
     if let Some(run) = &message.opens {
-        insert_run(sql, number, session.root().as_str(), run)?;
+        insert_run(sql, &message.session, session.root().as_str(), run)?;
         sql.execute(
             "UPDATE sessions SET archive_at = NULL, archived = 0 WHERE number = ?1",
             params![number],
@@ -97,9 +111,10 @@ pub(super) fn post(sql: &mut dyn Sql, message: &NewMessage) -> Result<Admission>
     Ok(Admission::Accepted)
 }
 
-fn is_working(sql: &mut dyn Sql, run: &RunId) -> Result<bool> {
+/// There is a row if the run is neither over nor stopping.
+fn ask_if_working(sql: &mut dyn Sql, run: &RunId) -> Result<Pending> {
     let working = "SELECT number FROM runs WHERE id = ?1 AND ended_at + 0 IS NULL AND stopping = 0";
-    Ok(sql.first(working, params![run])?.is_some())
+    sql.send(working, params![run])
 }
 
 fn refusal(
@@ -107,16 +122,19 @@ fn refusal(
     run: &RunRecord,
     max_children: Option<u32>,
 ) -> Result<Option<Admission>> {
-    if let Some(parent) = &run.parent_run
-        && !is_working(sql, parent)?
+    let parent = run.parent_run.as_ref().map(|parent| ask_if_working(sql, parent)).transpose()?;
+    let mut is_full = false;
+    if let (Some(requester), Some(limit)) = (&run.requester, max_children) {
+        let live = "SELECT COUNT(*) FROM runs WHERE requester = ?1 AND ended_at IS NULL AND is_background = 1";
+        is_full = sql.number(live, params![requester])? >= i64::from(limit);
+    }
+    if let Some(parent) = parent
+        && parent.first(sql)?.is_none()
     {
         return Ok(Some(Admission::RunOver));
     }
-    if let (Some(requester), Some(limit)) = (&run.requester, max_children) {
-        let live = "SELECT COUNT(*) FROM runs WHERE requester = ?1 AND ended_at IS NULL AND is_background = 1";
-        if sql.number(live, params![requester])? >= i64::from(limit) {
-            return Ok(Some(Admission::TooManyChildren));
-        }
+    if is_full {
+        return Ok(Some(Admission::TooManyChildren));
     }
     for account in charged_for(run) {
         if account.budget == Budget::default() {
@@ -137,7 +155,7 @@ fn charged_for(run: &RunRecord) -> &[Account] {
 
 pub(super) fn insert_run(
     sql: &mut dyn Sql,
-    session: i64,
+    session: &SessionKey,
     root: &str,
     run: &RunRecord,
 ) -> Result<()> {
@@ -150,7 +168,7 @@ pub(super) fn insert_run(
     sql.execute(
         "INSERT INTO runs (id, session, root, is_child, is_background, requester, report_to, run_group, status,
                            created_at, ended_at, record, result)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)",
+         VALUES (?1, (SELECT number FROM sessions WHERE key = ?2), ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)",
         params![
             run.id(),
             session,
@@ -168,20 +186,4 @@ pub(super) fn insert_run(
         ],
     )?;
     Ok(())
-}
-
-/// Writes entries from position `length` on, and returns the new length.
-pub(super) fn append(
-    sql: &mut dyn Sql,
-    session: i64,
-    length: i64,
-    entries: &[String],
-) -> Result<i64> {
-    for (position, entry) in (length..).zip(entries) {
-        sql.execute(
-            "INSERT INTO journal (session, position, entry) VALUES (?1, ?2, ?3)",
-            params![session, position, entry],
-        )?;
-    }
-    Ok(length + entries.len() as i64)
 }

@@ -2,8 +2,9 @@
 
 use subagent_protocol::{RunId, SessionKey, Spent, Status};
 
-use super::admission::{append, insert_run};
-use super::connection::{Result, Sql, params};
+use super::admission::insert_run;
+use super::connection::{Result, Row, Sql, params};
+use super::inbox::PendingState;
 use super::{accounts, blobs, documents, inbox, outbox};
 use crate::{Commit, Committed, Release, RunEnd};
 
@@ -21,9 +22,17 @@ struct SessionRow {
 /// `None` means that the claim is fenced.
 pub(super) fn commit(sql: &mut dyn Sql, commit: &Commit) -> Result<Option<Committed>> {
     sql.serialise_on(commit.root.as_str())?;
-    let Some(session) = lock(sql, commit)? else { return Ok(None) };
-    let unseen = (session.last_message > commit.seen).then_some(commit.seen);
-    let mut state = inbox::state(sql, session.number, &commit.session, unseen)?;
+    let row = sql.send(
+        "SELECT number, is_child, scope, owner, last_commit, last_commit_closed, journal_length, last_letter
+         FROM sessions WHERE key = ?1 AND epoch = ?2 /*lock*/",
+        params![&commit.session, commit.epoch],
+    )?;
+    let mut state = PendingState::ask(sql, &commit.session)?;
+    let Some(session) = row.first(sql)?.map(session_row).transpose()? else { return Ok(None) };
+    if session.last_message > commit.seen {
+        state.add_messages(sql, session.number, commit.seen)?;
+    }
+    let mut state = state.read(sql)?;
     if session.last_commit == commit.sequence {
         state.closed = session.last_commit_closed;
     } else if session.owned && session.last_commit + 1 == commit.sequence {
@@ -35,14 +44,8 @@ pub(super) fn commit(sql: &mut dyn Sql, commit: &Commit) -> Result<Option<Commit
     Ok(Some(state))
 }
 
-fn lock(sql: &mut dyn Sql, commit: &Commit) -> Result<Option<SessionRow>> {
-    let row = sql.first(
-        "SELECT number, is_child, scope, owner, last_commit, last_commit_closed, journal_length, last_letter
-         FROM sessions WHERE key = ?1 AND epoch = ?2 /*lock*/",
-        params![&commit.session, commit.epoch],
-    )?;
-    let Some(mut row) = row else { return Ok(None) };
-    Ok(Some(SessionRow {
+fn session_row(mut row: Row) -> Result<SessionRow> {
+    Ok(SessionRow {
         number: row.int()?,
         is_child: row.flag()?,
         scope: row.text()?,
@@ -51,7 +54,7 @@ fn lock(sql: &mut dyn Sql, commit: &Commit) -> Result<Option<SessionRow>> {
         last_commit_closed: row.flag()?,
         journal_length: row.int()?,
         last_message: row.int()?,
-    }))
+    })
 }
 
 fn apply(sql: &mut dyn Sql, session: &SessionRow, commit: &Commit, closes: bool) -> Result<()> {
@@ -68,10 +71,10 @@ fn apply(sql: &mut dyn Sql, session: &SessionRow, commit: &Commit, closes: bool)
         )?;
     }
     for id in &commit.consumed {
-        inbox::remove(sql, session.number, *id)?;
+        inbox::discard(sql, session.number, *id)?;
     }
     if let Some(run) = &commit.opens {
-        insert_run(sql, session.number, commit.root.as_str(), run)?;
+        insert_run(sql, &commit.session, commit.root.as_str(), run)?;
     }
     if let Some((run, status)) = &commit.status {
         // A session that fails to park is not waiting.
@@ -111,6 +114,17 @@ fn apply(sql: &mut dyn Sql, session: &SessionRow, commit: &Commit, closes: bool)
         sql.wake_others();
     }
     Ok(())
+}
+
+/// Writes entries from position `length` on, and returns the new length.
+fn append(sql: &mut dyn Sql, session: i64, length: i64, entries: &[String]) -> Result<i64> {
+    for (position, entry) in (length..).zip(entries) {
+        sql.execute(
+            "INSERT INTO journal (session, position, entry) VALUES (?1, ?2, ?3)",
+            params![session, position, entry],
+        )?;
+    }
+    Ok(length + entries.len() as i64)
 }
 
 fn release_claim(
@@ -160,7 +174,7 @@ fn end_run(sql: &mut dyn Sql, session: &SessionRow, key: &SessionKey, end: &RunE
         inbox::deliver(sql, requester, Some(run), &end.report)?;
     }
     for id in &end.discarded {
-        inbox::remove(sql, session.number, *id)?;
+        inbox::discard(sql, session.number, *id)?;
     }
     for id in &end.forwarded {
         let Some(message) = inbox::remove(sql, session.number, *id)? else { continue };

@@ -1,5 +1,7 @@
 //! The little that the shared transactions need of a database.
 
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
@@ -23,11 +25,26 @@ impl<T, F: Fn(&mut dyn Sql) -> Result<T> + Send + 'static> Transaction<T> for F 
 /// - Claims, heartbeats and pruning skip the sessions that others have locked.
 ///
 /// `+ 0` or `|| ''` on a column keeps a planner off that column's index.
+///
+/// Statements run in the order in which they are given. Over a network, each wait for rows or for the clock is a round
+/// trip, so queries that do not need each other's rows are all [sent](Self::send) before the first is read.
 pub(crate) trait Sql {
     /// The statement may only be sent on its way: its failure then fails a later call, or the commit.
     fn execute(&mut self, statement: &str, params: &[Param<'_>]) -> Result<()>;
 
     fn query(&mut self, statement: &str, params: &[Param<'_>]) -> Result<Vec<Row>>;
+
+    /// Starts a query whose rows are read later.
+    fn send(&mut self, statement: &str, params: &[Param<'_>]) -> Result<Pending> {
+        let pending = Pending::default();
+        pending.fill(Ok(self.query(statement, params)?));
+        Ok(pending)
+    }
+
+    /// Waits until all that was sent has been answered.
+    fn wait(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     /// The database's clock.
     fn now(&mut self) -> Result<i64>;
@@ -51,10 +68,39 @@ pub(crate) trait Sql {
 
     /// The one number that a statement returns.
     fn number(&mut self, statement: &str, params: &[Param<'_>]) -> Result<i64> {
-        self.first(statement, params)?
-            .ok_or_else(|| StoreError::Damaged("a row is missing".into()))?
-            .int()
+        only_number(self.first(statement, params)?)
     }
+}
+
+/// The rows of a query, which may still be on their way.
+#[derive(Clone, Default)]
+#[must_use]
+pub(crate) struct Pending(Rc<RefCell<Option<Result<Vec<Row>>>>>);
+
+impl Pending {
+    pub(crate) fn fill(&self, rows: Result<Vec<Row>>) {
+        self.0.replace(Some(rows));
+    }
+
+    pub(crate) fn rows(self, sql: &mut dyn Sql) -> Result<Vec<Row>> {
+        if self.0.borrow().is_none() {
+            sql.wait()?;
+        }
+        self.0.take().unwrap_or_else(|| Err(StoreError::Damaged("a query has no answer".into())))
+    }
+
+    pub(crate) fn first(self, sql: &mut dyn Sql) -> Result<Option<Row>> {
+        Ok(self.rows(sql)?.into_iter().next())
+    }
+
+    /// The one number that the query returns.
+    pub(crate) fn number(self, sql: &mut dyn Sql) -> Result<i64> {
+        only_number(self.first(sql)?)
+    }
+}
+
+fn only_number(row: Option<Row>) -> Result<i64> {
+    row.ok_or_else(|| StoreError::Damaged("a row is missing".into()))?.int()
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -2,7 +2,7 @@
 
 use subagent_protocol::{RunId, SessionKey};
 
-use super::connection::{Result, Row, Sql, params};
+use super::connection::{Pending, Result, Row, Sql, params};
 use crate::{Committed, StoredMessage};
 
 /// Adds a message and makes its receiver ready. The caller has serialised on the tree.
@@ -37,29 +37,44 @@ pub(super) fn remove(sql: &mut dyn Sql, session: i64, id: i64) -> Result<Option<
     row.map(message).transpose()
 }
 
-/// What a session's owner needs to know, with the messages after `seen` if there can be any.
-pub(super) fn state(
-    sql: &mut dyn Sql,
-    number: i64,
-    key: &SessionKey,
-    seen: Option<i64>,
-) -> Result<Committed> {
-    let rows = match seen {
-        Some(seen) => sql.query(
+/// The same, for a message that nobody is to read.
+pub(super) fn discard(sql: &mut dyn Sql, session: i64, id: i64) -> Result<()> {
+    sql.execute("DELETE FROM inbox WHERE session = ?1 AND id = ?2", params![session, id])
+}
+
+/// What a session's owner needs to know, on its way. It is asked for after the session's row is locked.
+pub(super) struct PendingState {
+    live_children: Pending,
+    messages: Option<Pending>,
+}
+
+impl PendingState {
+    pub(super) fn ask(sql: &mut dyn Sql, key: &SessionKey) -> Result<Self> {
+        let count = "SELECT COUNT(*) FROM runs WHERE report_to = ?1";
+        Ok(Self { live_children: sql.send(count, params![key])?, messages: None })
+    }
+
+    /// Also asks for the messages after `seen`.
+    pub(super) fn add_messages(&mut self, sql: &mut dyn Sql, number: i64, seen: i64) -> Result<()> {
+        self.messages = Some(sql.send(
             "SELECT id, run, body FROM inbox WHERE session = ?1 AND id > ?2 ORDER BY id",
             params![number, seen],
-        )?,
-        None => Vec::new(),
-    };
-    let messages = rows.into_iter().map(message).collect::<Result<_>>()?;
-    let live_children =
-        sql.number("SELECT COUNT(*) FROM runs WHERE report_to = ?1", params![key])?;
-    Ok(Committed {
-        closed: false,
-        letters: messages,
-        live_children: live_children.try_into().unwrap_or(u32::MAX),
-        now: sql.now()?,
-    })
+        )?);
+        Ok(())
+    }
+
+    pub(super) fn read(self, sql: &mut dyn Sql) -> Result<Committed> {
+        let rows = match self.messages {
+            Some(messages) => messages.rows(sql)?,
+            None => Vec::new(),
+        };
+        Ok(Committed {
+            closed: false,
+            letters: rows.into_iter().map(message).collect::<Result<_>>()?,
+            live_children: self.live_children.number(sql)?.try_into().unwrap_or(u32::MAX),
+            now: sql.now()?,
+        })
+    }
 }
 
 fn message(mut row: Row) -> Result<StoredMessage> {

@@ -19,11 +19,14 @@ mod queries;
 pub(crate) mod query_costs;
 mod stop;
 mod suspects;
+mod take;
 mod workers;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+#[cfg(feature = "postgres")]
+pub(crate) use connection::Pending;
 pub(crate) use connection::{Cell, Param, Row, Sql, Transaction};
 pub(crate) use foreign_writes::ForeignWrites;
 pub(crate) use job::{Job, job};

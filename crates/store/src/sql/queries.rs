@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use subagent_protocol::{RunResult, SessionKey, Status};
 
-use super::connection::{Param, Result, Row, Sql, params};
+use super::connection::{Param, Pending, Result, Row, Sql, params};
 use crate::{Backlog, RunQuery, RunRecord, SessionRecord, StoreError};
 
 const SILENT: &str =
@@ -22,11 +22,19 @@ pub(super) fn session(sql: &mut dyn Sql, key: &SessionKey) -> Result<Option<(i64
 }
 
 pub(super) fn journal(sql: &mut dyn Sql, session: i64, from: i64) -> Result<Vec<String>> {
-    let rows = sql.query(
+    let entries = ask_for_journal(sql, session, from)?;
+    read_journal(sql, entries)
+}
+
+pub(super) fn ask_for_journal(sql: &mut dyn Sql, session: i64, from: i64) -> Result<Pending> {
+    sql.send(
         "SELECT entry FROM journal WHERE session = ?1 AND position >= ?2 ORDER BY position",
         params![session, from],
-    )?;
-    rows.into_iter().map(|mut row| row.text()).collect()
+    )
+}
+
+pub(super) fn read_journal(sql: &mut dyn Sql, entries: Pending) -> Result<Vec<String>> {
+    entries.rows(sql)?.into_iter().map(|mut row| row.text()).collect()
 }
 
 pub(super) fn journal_from_checkpoint(sql: &mut dyn Sql, key: &SessionKey) -> Result<Vec<String>> {

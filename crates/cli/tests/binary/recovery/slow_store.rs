@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use subagent_lab::{Gateway, Relay, Rig};
+use subagent_lab::{Gateway, Relay, Rig, round_trips_to_first_request};
 use subagent_testkit::{MockServer, Reply};
 
 use super::{BINARY, postgres};
@@ -29,4 +29,12 @@ async fn a_warm_server_goes_on_working_when_postgres_gets_200_ms_slower_each_way
     relay.set_delay(Duration::from_millis(200));
     assert_eq!(answer().await, "the slow answer", "{}", gateway.process.stderr());
     assert_eq!(model.request_count(), 2);
+}
+
+#[tokio::test]
+async fn a_new_run_asks_its_model_after_eight_round_trips() {
+    let Some(server) = postgres() else { return };
+    let counts = round_trips_to_first_request(BINARY.as_ref(), &server, 11).await.unwrap();
+    // Two to accept the run, four to claim it, and two to commit its start. A heartbeat adds to some samples.
+    assert!(counts.contains(&8), "{counts:?}");
 }
