@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use subagent_plan::{ASK_PARENT, Agent, Permissions};
-use subagent_protocol::{Account, ModelInfo, Outgoing, RunId, Status, ToolSpec, Usage};
+use subagent_plan::{Agent, Permissions};
+use subagent_protocol::{Account, Audience, ModelInfo, Outgoing, RunId, Status, ToolSpec, Usage};
 use subagent_session::{Conclusion, Entry, Facts, Session, Source};
 use subagent_store::{Claim, Commit, SessionRecord};
 
@@ -137,12 +137,12 @@ impl State {
         let unloaded = &self.permissions.unloaded;
         let granted = self.permissions.grant.tools().iter();
         granted
-            // A conversation holds this tool only to pass it on.
-            .filter(|name| self.record.depth > 0 || *name != ASK_PARENT)
             .filter_map(|name| {
                 let mut own = self.client_tools.iter().chain(&self.scoped_tools);
                 own.find(|tool| tool.spec.name == *name).or_else(|| self.worker.tool(name))
             })
+            // A conversation holds the children's tools only to pass them on.
+            .filter(|tool| self.record.depth > 0 || tool.spec.audience != Audience::Children)
             .filter(|tool| !tool.spec.sets.iter().any(|set| unloaded.contains(set)))
     }
 

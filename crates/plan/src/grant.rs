@@ -4,7 +4,6 @@ use subagent_protocol::Task;
 use subagent_tool_policy::preset::{Child, Placement};
 use subagent_tool_policy::{Explanation, Layer, Resolution};
 
-use crate::asking::{ASK_PARENT, Asking};
 use crate::models::model_overrides;
 use crate::prompt_inputs::PromptInputs;
 use crate::{Agent, Permissions, PlanError, Planner, SandboxMode, Spawn};
@@ -83,18 +82,17 @@ impl Planner {
         inputs: &PromptInputs,
     ) -> Result<Resolution<'_>, PlanError> {
         let task = &spawn.task;
-        let asking = Asking::of(spawn, inputs.profile.as_ref(), child.requester());
-        if !asking.is_wanted() {
-            child = child.withhold(ASK_PARENT);
-        }
+        let requester = child.requester();
+        let completed = |list: &[String]| self.audiences.added_to(list, spawn, requester);
+        child = self.audiences.restrict(child, spawn, inputs.profile.as_ref());
         for layer in &agent.restrictions {
             child = child.layer(layer.clone());
         }
         if let Some(profile) = &inputs.profile {
             child =
-                child.profile(asking.added_to(&self.allowed_by(profile)), &profile.denied_tools);
+                child.profile(completed(&self.allowed_by(profile)), &profile.denied_tools);
         }
-        let allowed = task.allowed_tools.as_deref().map(|list| asking.added_to(list));
+        let allowed = task.allowed_tools.as_deref().map(completed);
         child = child.call(allowed.as_deref(), &task.denied_tools);
         for skill in &inputs.skills {
             child = child.skill(&skill.name, &skill.denied_tools);

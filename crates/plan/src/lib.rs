@@ -1,8 +1,8 @@
 #![doc = include_str!("../README.md")]
 
 mod agent;
-mod asking;
 mod attachments;
+mod audiences;
 mod bindings;
 mod budgets;
 mod ceiling;
@@ -39,7 +39,6 @@ mod spawn;
 mod time;
 
 pub use agent::{Agent, Compaction, SandboxMode, Subagents};
-pub use asking::ASK_PARENT;
 pub use bindings::{Binding, Bindings};
 pub use check::CHECK_TOOL;
 pub use choices::Choices;

@@ -8,6 +8,7 @@ use subagent_store::Store;
 use subagent_tool_policy::{Catalogue, CatalogueBuilder, Layer, preset};
 use subagent_workspace::Guard;
 
+use crate::audiences::Audiences;
 use crate::models::Models;
 use crate::{Agent, BRIDGE_SET, Client, ModelSource, PlanError, Profiles, Requester, Requirement};
 
@@ -37,6 +38,7 @@ pub struct Planner {
     pub(crate) models: Arc<Models>,
     pub(crate) catalogue: Catalogue,
     pub(crate) bridge_tools: Catalogue,
+    pub(crate) audiences: Audiences,
     /// What the catalogue is built from, for adding a client's tools.
     pub(crate) own_tools: Arc<CatalogueBuilder>,
     /// The client whose tools this copy of the planner has.
@@ -72,6 +74,7 @@ impl Planner {
             models: Arc::default(),
             catalogue: Catalogue::builder().build(),
             bridge_tools: Catalogue::builder().build(),
+            audiences: Audiences::default(),
             own_tools: Arc::default(),
             client: None,
             toolsets: Vec::new(),
@@ -127,9 +130,15 @@ impl Planner {
             }
         }
         self.bridge_tools = bridge_tools.build();
+        self.audiences = Audiences::of(&own_tools);
 
         let mut catalogue =
             preset::catalogue(own_tools.iter().map(|tool| (&tool.name, &tool.sets)));
+        for tool in &own_tools {
+            if let Some(other) = &tool.covered_by {
+                catalogue = catalogue.covers(other, &tool.name);
+            }
+        }
         for set in &mut self.toolsets {
             catalogue = catalogue.set(set.name.as_str());
             let members = own_tools.iter().filter(|tool| tool.sets.contains(&set.name));

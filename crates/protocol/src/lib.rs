@@ -42,7 +42,7 @@ pub use preview::{Preview, PreviewKind};
 pub use settings::{Include, Thinking, Tier, UnknownName};
 pub use subject::{Invocation, Place, Scopes, Subject};
 pub use task::Task;
-pub use tool::{Effect, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, tool_fn};
+pub use tool::{Audience, Effect, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, tool_fn};
 pub use worktree::{Checkout, Merged, Worktree, WorktreeError, WorktreeMount, Worktrees};
 
 /// The future that the object-safe traits of this crate return.

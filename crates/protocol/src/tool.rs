@@ -129,6 +129,10 @@ pub struct ToolSpec {
     pub timeout: Option<Duration>,
     /// What a [small model](crate::ModelInfo::is_small) is offered in its place, if that differs.
     pub short_form: Option<Box<Self>>,
+    /// Which sessions it is for.
+    pub audience: Audience,
+    /// Another tool, if denying or gating that one does the same to this one.
+    pub covered_by: Option<String>,
     /// Each alias of an argument, with the advertised name.
     pub(crate) aliases: Vec<(String, String)>,
 }
@@ -144,6 +148,8 @@ impl ToolSpec {
             effect: Effect::Once,
             timeout: None,
             short_form: None,
+            audience: Audience::Any,
+            covered_by: None,
             aliases: Vec::new(),
         }
     }
@@ -176,6 +182,20 @@ impl ToolSpec {
         self
     }
 
+    /// Says which sessions the tool is for.
+    #[must_use]
+    pub fn audience(mut self, audience: Audience) -> Self {
+        self.audience = audience;
+        self
+    }
+
+    /// Makes denying or gating `tool` do the same to this one, which could otherwise stand in for it.
+    #[must_use]
+    pub fn covered_by(mut self, tool: impl Into<String>) -> Self {
+        self.covered_by = Some(tool.into());
+        self
+    }
+
     /// Offers small models this description and only these arguments. Call it after [`parameters`](Self::parameters).
     #[must_use]
     pub fn short_form(mut self, description: &str, required: &[&str], optional: &[&str]) -> Self {
@@ -186,6 +206,18 @@ impl ToolSpec {
         self.short_form = Some(Box::new(Self::new(&self.name, description).parameters(schema)));
         self
     }
+}
+
+/// Which sessions a tool is for. The policy's lists apply all the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Audience {
+    /// Conversations and children.
+    Any,
+    /// Only conversations. No child gets it.
+    Conversations,
+    /// Only children. A background child has it unasked, and any other only if its task or profile names it.
+    Children,
 }
 
 /// What a call does to the world.

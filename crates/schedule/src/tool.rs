@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use subagent_announce::result_text;
 use subagent_core::{Answer, Caller, Error, SessionTool};
-use subagent_protocol::{ArgumentError, Arguments, BoxFuture, ToolSpec, excerpt};
+use subagent_protocol::{ArgumentError, Arguments, Audience, BoxFuture, ToolSpec, excerpt};
 
 use crate::error::Result;
 use crate::schedules::{NO_SECRET, webhook_recipient};
@@ -39,7 +39,7 @@ impl CronTool {
             },
             "required": ["action"],
         });
-        let spec = ToolSpec::new("cron", DESCRIPTION).set("automation").parameters(parameters);
+        let spec = ToolSpec::new("cron", DESCRIPTION).set("automation").audience(Audience::Conversations).parameters(parameters);
         Self { spec, settings }
     }
 

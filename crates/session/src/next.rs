@@ -241,13 +241,15 @@ impl Session {
         if let Some(awaited) = self.awaited() {
             return awaited.what.clone();
         }
+        if let Some(program) = &self.setup.program {
+            return format!("the {program} to finish");
+        }
         match (run.open_calls.front(), run.phase) {
             (Some(open), _) if open.approval == Approval::Pending => {
                 format!("approval of `{}`", open.call.name)
             }
             (Some(open), _) if open.is_check => "its check".to_owned(),
             (Some(open), _) => format!("the tool `{}`", open.call.name),
-            (None, _) if self.setup.program.is_some() => "its script".to_owned(),
             (None, Phase::Prompted) => format!("the model {}", self.model()),
             (None, _) => "its subagents".to_owned(),
         }

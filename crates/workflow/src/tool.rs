@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use subagent_core::{Answer, Caller, Error, SessionTool};
-use subagent_protocol::{Arguments, BoxFuture, Effect, ToolSpec};
+use subagent_protocol::{Arguments, Audience, BoxFuture, Effect, ToolSpec};
 
 use crate::{Launch, Library, NAME};
 
@@ -24,8 +24,13 @@ pub(crate) fn tool() -> Arc<dyn SessionTool> {
         "script": {"type": "string", "description": SCRIPT},
         "args": {"type": "object"},
     }});
-    let spec = ToolSpec::new(NAME, DESCRIPTION).set("sessions").effect(Effect::Idempotent);
-    Arc::new(WorkflowTool(spec.parameters(parameters)))
+    let spec = ToolSpec::new(NAME, DESCRIPTION)
+        .parameters(parameters)
+        .set("sessions")
+        .effect(Effect::Idempotent)
+        .audience(Audience::Conversations)
+        .covered_by("sessions_spawn");
+    Arc::new(WorkflowTool(spec))
 }
 
 impl SessionTool for WorkflowTool {

@@ -5,13 +5,13 @@ use serde::Deserialize;
 use serde_json::Value;
 use subagent_announce::sanitise;
 use subagent_core::{Answer, Caller, Error, Question};
-use subagent_plan::ASK_PARENT;
-use subagent_protocol::{ArgumentError, Effect};
+use subagent_protocol::{ArgumentError, Audience, Effect};
 use subagent_session::RunHeader;
 use subagent_typed_tool::NonBlank;
 
 use super::{Answered, DelegationTool, handler, spec};
 
+pub(super) const NAME: &str = "ask_parent";
 /// A parent's model may ignore a question, and then wait for the child that waits for it.
 const PATIENCE_MS: i64 = 60 * 60 * 1000;
 const MAX_CHARS: usize = 2000;
@@ -27,7 +27,7 @@ pub(super) fn tool() -> DelegationTool {
     let description = "Ask whoever gave you the task, and wait for the answer. \
                        Only for what you can neither find out nor safely assume.";
     DelegationTool::typed(
-        spec("sessions", ASK_PARENT, Effect::Idempotent, description),
+        spec("sessions", NAME, Effect::Idempotent, description).audience(Audience::Children),
         handler!(ask),
     )
 }

@@ -100,7 +100,7 @@ impl SessionTool for DelegationTool {
     }
 
     fn gives_way(&self) -> bool {
-        self.spec.name == subagent_plan::ASK_PARENT
+        self.spec.name == ask_parent::NAME
     }
 
     fn call<'a>(&'a self, caller: Caller<'a>, arguments: &'a Value) -> BoxFuture<'a, Answered> {

@@ -195,3 +195,19 @@ async fn a_programs_tool_keeps_a_name_that_a_later_release_uses() {
         app.shutdown().await;
     }
 }
+
+#[tokio::test]
+async fn a_programs_own_tool_is_an_ordinary_one_whatever_its_name() {
+    use subagent_protocol::{ToolSpec, tool_fn};
+
+    let names = ["ask_parent", "cron", "workflow"];
+    let world = World::saying("done");
+    let mut builder = world.builder().config_text("{tools: {deny: ['sessions_spawn']}}");
+    for name in names {
+        let spec = ToolSpec::new(name, "Mine.").set("mine");
+        builder = builder.tool(tool_fn(spec, async |_, _| Ok(String::new())));
+    }
+    let app = builder.start().await.unwrap();
+    app.ask("Go.").allow(["@mine"]).await.unwrap();
+    assert_eq!(world.offered(), names);
+}

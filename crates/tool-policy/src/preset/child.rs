@@ -4,15 +4,8 @@ use super::{AgentPolicy, Placement};
 use crate::{Catalogue, Grant, Layer, Policy, PolicyError, Resolution};
 
 /// What no child gets.
-pub const HARD_DENIES: &[&str] = &[
-    "toolset_*",
-    "subagent_*",
-    "sessions_send",
-    "agents_list",
-    "session_status",
-    "workflow",
-    "cron",
-];
+pub const HARD_DENIES: &[&str] = 
+    &["toolset_*", "subagent_*", "sessions_send", "agents_list", "session_status"];
 
 /// What a leaf does not get either.
 pub const LEAF_DENIES: &[&str] =
@@ -26,6 +19,7 @@ pub struct Child<'requester> {
     own_agent: bool,
     orchestrator: bool,
     layers: Vec<Layer>,
+    forbidden: Vec<String>,
     withheld: Vec<String>,
 }
 
@@ -37,6 +31,7 @@ impl<'requester> Child<'requester> {
             own_agent: true,
             orchestrator: false,
             layers: Vec::new(),
+            forbidden: Vec::new(),
             withheld: Vec::new(),
         }
     }
@@ -69,6 +64,12 @@ impl<'requester> Child<'requester> {
     /// Adds a skill's `denied_tools`.
     pub fn skill(self, name: &str, deny: impl IntoIterator<Item: AsRef<str>>) -> Self {
         self.layer(Layer::new(format!("skill:{name}")).deny(deny))
+    }
+
+    /// Adds `tool` to the [hard denies](HARD_DENIES) of this child.
+    pub fn forbid(mut self, tool: impl Into<String>) -> Self {
+        self.forbidden.push(tool.into());
+        self
     }
 
     /// Keeps `tool` from this child, though not from its descendants.
@@ -106,10 +107,11 @@ impl AgentPolicy {
             true => Policy::within(child.requester),
             false => Policy::across(child.requester),
         };
+        let forbidden = child.forbidden.iter().map(String::as_str);
         let mut policy = inherited
             .layers(self.layers_for(catalogue, placement))
             .layers(child.layers)
-            .hard_deny("hard", HARD_DENIES);
+            .hard_deny("hard", HARD_DENIES.iter().copied().chain(forbidden));
         if !child.withheld.is_empty() {
             policy = policy.hard_deny("hard:unless named", &child.withheld);
         }

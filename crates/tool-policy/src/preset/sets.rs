@@ -33,7 +33,6 @@ pub fn catalogue(
         .alias("automations", "@automation")
         .absent_tool("write", ["fs", "openclaw"])
         .covers("write", "edit")
-        .covers("sessions_spawn", "workflow")
         .writer("write")
         .absent_tool("read", ["fs", "openclaw"])
         .reader("read")
