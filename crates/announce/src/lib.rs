@@ -21,7 +21,7 @@ pub use completion::{Completion, Requester, Source, result_text};
 pub use cut::{RESULT_CHARS, cut_result, page_result};
 pub use history::{History, HistoryCall, HistoryOptions, HistoryRow, Role, history};
 pub use recipient::message_for;
-pub use reply::{ANNOUNCE_SKIP, NO_REPLY, is_silent, visible_reply};
+pub use reply::{ANNOUNCE_SKIP, NO_REPLY, TURN_FAILED, failure_reply, is_silent, visible_reply};
 pub use secrets::Secrets;
 pub use stats::{format_duration, format_tokens, stats_line};
 pub use subagent_protocol as protocol;

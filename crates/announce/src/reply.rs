@@ -11,6 +11,9 @@ pub const ANNOUNCE_SKIP: &str = "ANNOUNCE_SKIP";
 /// The whole answer, in any letter case, of an agent that has nothing to say.
 pub const NO_REPLY: &str = "NO_REPLY";
 
+/// How the reply of a turn that has failed starts.
+pub const TURN_FAILED: &str = "The turn failed: ";
+
 const INTERNAL_BLOCKS: [&str; 2] = ["subagent_completion", "subagent_active"];
 
 /// Whether the whole of `answer` is a silent token, apart from scaffolding, quotes and emphasis.
@@ -21,6 +24,11 @@ pub fn is_silent(answer: &str) -> bool {
 fn is_silent_token(text: &str) -> bool {
     let token = text.trim_matches(|c: char| c.is_whitespace() || "*`\"'.。".contains(c));
     token == ANNOUNCE_SKIP || token.eq_ignore_ascii_case(NO_REPLY)
+}
+
+/// What a person is told in place of a reply, when the turn has ended with `error`.
+pub fn failure_reply(error: &str, secrets: &Secrets) -> String {
+    format!("{TURN_FAILED}{}", sanitise(error, secrets))
 }
 
 /// A top-level agent's reply as a person may see it, or `None` if it is silent or empty.

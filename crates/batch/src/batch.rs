@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use subagent_core::Runtime;
+use subagent_protocol::milliseconds;
 use subagent_store::{
     Document, DocumentEdit, DocumentQuery, RunQuery, RunRecord, Store, StoreError,
 };
@@ -80,8 +81,7 @@ impl Batch {
     ///
     /// Remove them before their runs are pruned, since a batch without its runs would repeat finished work.
     pub async fn prunable(store: &dyn Store, age: Duration) -> Result<Vec<Self>, StoreError> {
-        let age_ms = i64::try_from(age.as_millis()).unwrap_or(i64::MAX);
-        let cutoff = jiff::Timestamp::now().as_millisecond().saturating_sub(age_ms);
+        let cutoff = jiff::Timestamp::now().as_millisecond().saturating_sub(milliseconds(age));
         let mut prunable = Vec::new();
         for batch in Self::all(store).await? {
             if batch.settings.created_at <= cutoff && !batch.is_live(store).await? {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use subagent_announce::{
-    is_silent, message_for, result_text, sanitise, visible_reply, without_thinking,
+    failure_reply, is_silent, message_for, result_text, visible_reply, without_thinking,
 };
 use subagent_prompt::neutralise;
 use subagent_protocol::{Outgoing, Route, RunResult, Status};
@@ -149,8 +149,7 @@ impl State {
             Some(error) => {
                 // A channel that asks on its route takes slash commands there too.
                 let advice = if self.permissions.asks_on_route { RETRY_ADVICE } else { "" };
-                let error = sanitise(error, secrets);
-                visible_reply(&format!("The turn failed: {error}{advice}"), secrets)
+                visible_reply(&(failure_reply(error, secrets) + advice), secrets)
             }
             None => visible_reply(&result.output, secrets),
         };

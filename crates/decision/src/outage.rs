@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use subagent_protocol::{ModelError, ModelErrorKind, RunId};
+use subagent_protocol::{ModelError, ModelErrorKind, RunId, milliseconds};
 use subagent_session::Entry;
 
 use crate::model_call::Request;
@@ -88,10 +88,6 @@ impl ModelHealth {
 /// The delay after this many waits.
 fn delay(waits: u32) -> i64 {
     LONGEST_DELAY_MS.min(FIRST_DELAY_MS << waits.min(8))
-}
-
-fn milliseconds(duration: Duration) -> i64 {
-    duration.as_millis().try_into().unwrap_or(i64::MAX)
 }
 
 impl State {

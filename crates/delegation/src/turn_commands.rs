@@ -1,6 +1,6 @@
 //! The slash commands that are turns of the conversation: `/retry`, `/compact` and `/new`.
 
-use subagent_announce::sanitise;
+use subagent_announce::failure_reply;
 use subagent_core::{Error, Runtime, Snapshot};
 use subagent_protocol::{ArgumentError, Route, RunId, Status};
 use subagent_store::RunQuery;
@@ -65,6 +65,6 @@ pub(crate) async fn run_upkeep(
     if result.status == Status::Success {
         return Ok(result.output);
     }
-    let error = sanitise(&result.error.unwrap_or_default(), runtime.secrets());
-    Ok(format!("The turn failed: {error}\n/retry tries it again."))
+    let reply = failure_reply(&result.error.unwrap_or_default(), runtime.secrets());
+    Ok(format!("{reply}\n/retry tries it again."))
 }

@@ -1,9 +1,7 @@
 //! Which thread belongs to which session. A binding is two documents, and holds no task or timer.
 
-use std::time::Duration;
-
 use serde::{Deserialize, Serialize};
-use subagent_protocol::{Route, SessionKey, ThreadSettings};
+use subagent_protocol::{Route, SessionKey, ThreadSettings, milliseconds};
 use subagent_store::{Document, DocumentEdit, DocumentQuery, RunQuery, Store, StoreError};
 
 use crate::time::now_ms;
@@ -33,15 +31,14 @@ pub struct Binding {
 impl Binding {
     /// Creates a binding that starts now.
     pub fn new(route: Route, session: SessionKey, settings: ThreadSettings) -> Self {
-        let milliseconds = |limit: Duration| limit.as_millis().try_into().unwrap_or(u64::MAX);
         let now = now_ms();
         Self {
             route,
             session,
             bound_at: now,
             active_at: now,
-            idle_ms: milliseconds(settings.idle),
-            max_age_ms: milliseconds(settings.max_age),
+            idle_ms: milliseconds(settings.idle).unsigned_abs(),
+            max_age_ms: milliseconds(settings.max_age).unsigned_abs(),
         }
     }
 

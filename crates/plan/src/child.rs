@@ -2,7 +2,7 @@
 
 use subagent_profile::{EPHEMERAL, Profile};
 use subagent_prompt::CHILD_SYSTEM;
-use subagent_protocol::{Reason, Status, excerpt};
+use subagent_protocol::{Reason, Status, excerpt, milliseconds};
 use subagent_session::{Entry, Role, Setup, Source};
 use subagent_store::NewSession;
 use subagent_tool_policy::preset::Child;
@@ -11,7 +11,6 @@ use crate::models::model_overrides;
 use crate::prompt_inputs::PromptInputs;
 use crate::records::{new_session, requirements_hash, run_header, run_record, session_record};
 use crate::rules::{check_schema, forbidden};
-use crate::time::milliseconds;
 use crate::{Agent, PlanError, Planner, Requester, Spawn, Subagents};
 
 /// The rounds of a blocking child that has no profile, and so was made up for a small job.

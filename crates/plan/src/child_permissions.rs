@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use subagent_protocol::ArgumentError;
+use subagent_protocol::{ArgumentError, milliseconds};
 use subagent_tool_policy::Grant;
 
-use crate::time::milliseconds;
 use crate::{Agent, Permissions, Planner, Requester, SandboxMode, Spawn};
 
 impl Planner {

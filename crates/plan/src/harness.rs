@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use subagent_protocol::{ArgumentError, Task, excerpt};
+use subagent_protocol::{ArgumentError, Task, excerpt, milliseconds};
 use subagent_session::{Entry, Role, Setup, Source};
 use subagent_store::NewSession;
 use subagent_tool_policy::{Layer, Policy};
@@ -15,7 +15,6 @@ use crate::budgets::has_cost_limit;
 use crate::planner::run_blocking;
 use crate::records::{new_session, requirements_hash, run_header, run_record, session_record};
 use crate::rules::{AGENT_ID_IS_REQUIRED, check_depth, check_folder, check_schema, forbidden};
-use crate::time::milliseconds;
 use crate::{Agent, PlanError, Planner, Requester, SandboxMode, Spawn};
 
 /// The set of the bridge's tools. They are in no catalogue, so no policy can grant them to a model.

@@ -19,6 +19,7 @@ mod settings;
 mod subject;
 mod task;
 mod task_json;
+mod time;
 mod tool;
 mod worktree;
 
@@ -42,6 +43,7 @@ pub use preview::{Preview, PreviewKind};
 pub use settings::{Include, Thinking, Tier, UnknownName};
 pub use subject::{Invocation, Place, Scopes, Subject};
 pub use task::Task;
+pub use time::milliseconds;
 pub use tool::{Audience, Effect, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, tool_fn};
 pub use worktree::{Checkout, Merged, Worktree, WorktreeError, WorktreeMount, Worktrees};
 

@@ -11,7 +11,7 @@ use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp, ZonedDateTime};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use subagent_protocol::{ArgumentError, excerpt};
+use subagent_protocol::{ArgumentError, excerpt, milliseconds};
 
 use crate::now;
 
@@ -81,7 +81,7 @@ impl Schedule {
         if first.is_some_and(|first| first < 0 || Timestamp::from_millisecond(first).is_err()) {
             return Err(ArgumentError::new("anchorMs", "is not a time in Unix milliseconds"));
         }
-        let every_ms = i64::try_from(length.as_millis()).unwrap_or(i64::MAX);
+        let every_ms = milliseconds(length);
         Ok(Self::Every { every_ms, anchor_ms: first.unwrap_or_else(|| now() + every_ms) })
     }
 
@@ -103,7 +103,7 @@ impl Schedule {
     }
 
     /// The due times that are later than `after`, in order. It fails if this machine does not know the zone.
-    pub fn times_after(
+    pub(crate) fn times_after(
         &self,
         after: i64,
     ) -> Result<impl Iterator<Item = i64> + use<>, ArgumentError> {

@@ -117,14 +117,9 @@ impl Runtime {
             // The tool itself refuses the call, as it does for a hidden file.
             Err(refusal) => return Ok(explained(Access::Denied, None, &refusal.to_string(), None)),
         };
-        let gated = GatedCall {
-            catalogue: self.planner().catalogue(),
-            grant,
-            tool: name,
-            subjects: &subjects,
-            folders: &permissions.folders(),
-            tool_asks: tool.is_some_and(|tool| asks(tool, &context, arguments)),
-        };
+        let folders = permissions.folders();
+        let mut gated = GatedCall::new(self.planner().catalogue(), grant, name, &subjects, &folders);
+        gated.tool_asks = tool.is_some_and(|tool| asks(tool, &context, arguments));
         let agent = self.planner().agent(spawn.agent.as_deref())?;
         let standing = &agent.auto_approve_in(&permissions.workspace);
         let (access, objection) = match grant.judge(name, &subjects, gated.folders) {

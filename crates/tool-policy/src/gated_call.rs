@@ -12,6 +12,7 @@ const MAX_OFFERED: usize = 5;
 
 /// A call of a granted tool that needs a person's approval.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct GatedCall<'a> {
     /// Says what the names in entries mean.
     pub catalogue: &'a Catalogue,
@@ -36,7 +37,18 @@ struct Standing {
     scopes: Vec<Scope>,
 }
 
-impl GatedCall<'_> {
+impl<'a> GatedCall<'a> {
+    /// A call of `tool` that only the grant asks about.
+    pub fn new(
+        catalogue: &'a Catalogue,
+        grant: &'a Grant,
+        tool: &'a str,
+        subjects: &'a [Subject],
+        folders: &'a Folders,
+    ) -> Self {
+        Self { catalogue, grant, tool, subjects, folders, tool_asks: false }
+    }
+
     /// Whether `entries`, such as those of `tools.autoApprove`, approve the call.
     ///
     /// A scoped entry of an ask list gives way only to the same scope, and a protected file to none.

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::json;
-use subagent_announce::{sanitise, visible_reply};
+use subagent_announce::{failure_reply, visible_reply};
 use subagent_protocol::{Outgoing, RunId, RunResult, Status};
 use subagent_store::{Delivery, RunKind, RunRecord};
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -114,7 +114,7 @@ impl<'a> Printer<'a> {
         let secrets = self.chat.runtime().secrets();
         match &turn.error {
             _ if turn.status == Status::Killed => None,
-            Some(error) => Some(format!("The turn failed: {}", sanitise(error, secrets))),
+            Some(error) => Some(failure_reply(error, secrets)),
             None => visible_reply(&turn.output, secrets),
         }
     }

@@ -7,7 +7,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use serde_json::json;
 use subagent_core::{Error, Events};
-use subagent_protocol::{RunId, Status};
+use subagent_protocol::{RunId, Status, milliseconds};
 use subagent_store::RunQuery;
 use tokio::sync::{mpsc, oneshot};
 
@@ -135,7 +135,7 @@ impl Script<'_> {
     ) -> Result<bool, Error> {
         let mut query = RunQuery::default();
         query.session = Some(self.chat.key().clone());
-        query.recent_ms = Some(self.started.elapsed().as_millis().try_into().unwrap_or(i64::MAX));
+        query.recent_ms = Some(milliseconds(self.started.elapsed()));
         let mut turns = self.chat.runtime().store().runs(query).await?;
         turns.retain(|turn| !printer.is_anothers(turn));
         for turn in turns.iter().rev() {

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use subagent_announce::{Secrets, format_duration, visible_reply};
+use subagent_announce::{Secrets, TURN_FAILED, format_duration, visible_reply};
 use subagent_core::{ApprovalAnswer, ApprovalRequest, Event, EventKind};
 use subagent_delegation::visible_so_far;
 use subagent_protocol::{Outgoing, RunId, RunResult, SessionKey, Status};
@@ -78,7 +78,7 @@ impl<'a> View<'a> {
         if self.aside.take() != Some(said) {
             self.show(Tone::Markdown, &message.text);
         }
-        if message.text.starts_with("The turn failed: ") {
+        if message.text.starts_with(TURN_FAILED) {
             self.show(Tone::Quiet, RETRY_ADVICE);
         }
     }

@@ -14,7 +14,7 @@ impl ApprovalRequest {
             return format!("```json\n{}\n```", self.arguments.replace('`', "\\u0060"));
         };
         let language = if preview.kind == PreviewKind::Diff { "diff" } else { "sh" };
-        // Discord knows no longer fence.
+        // Some chat services know no longer fence.
         format!("```{language}\n{}\n```", preview.text.replace("``", "`\\u{60}"))
     }
 

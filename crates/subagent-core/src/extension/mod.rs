@@ -275,12 +275,12 @@ impl RunOutcome {
     }
 
     /// Says in the result what the run left in its worktree.
-    pub fn set_worktree(&mut self, worktree: Worktree) {
+    pub(crate) fn set_worktree(&mut self, worktree: Worktree) {
         self.conclusion.result.worktree = Some(worktree);
     }
 
     /// Tells a background run's requester which file holds the run's transcript.
-    pub fn set_transcript(&mut self, path: impl Into<String>) {
+    pub(crate) fn set_transcript(&mut self, path: impl Into<String>) {
         self.report.transcript = Some(path.into());
     }
 

@@ -57,14 +57,11 @@ impl Driver {
     }
 
     fn gated<'a>(&'a self, call: &'a Call, asking: &'a Asking<'_>) -> GatedCall<'a> {
-        GatedCall {
-            catalogue: &asking.catalogue,
-            grant: &self.state.permissions().grant,
-            tool: &call.tool,
-            subjects: &asking.subjects,
-            folders: &asking.folders,
-            tool_asks: asking.tool_asks,
-        }
+        let Asking { catalogue, subjects, folders, .. } = asking;
+        let grant = &self.state.permissions().grant;
+        let mut gated = GatedCall::new(catalogue, grant, &call.tool, subjects, folders);
+        gated.tool_asks = asking.tool_asks;
+        gated
     }
 
     pub(super) async fn request_approval(&mut self, call: &Call) -> Result<(), StoreError> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use subagent_plan::Bindings;
-use subagent_protocol::{Channel, ChannelError, Outgoing, Route};
+use subagent_protocol::{Channel, ChannelError, Outgoing, Route, milliseconds};
 use subagent_store::{Delivery, OutboxEntry, StoreError};
 
 use super::dispatcher::StillHeld;
@@ -80,5 +80,5 @@ fn after_failure(
     }
     let doubled = Duration::from_secs(2u64.saturating_pow(earlier_attempts));
     let wait = asked.unwrap_or(LONGEST_WAIT.min(doubled));
-    Delivery::Failed { error, retry_in_ms: wait.as_millis().try_into().unwrap_or(i64::MAX) }
+    Delivery::Failed { error, retry_in_ms: milliseconds(wait) }
 }

@@ -26,14 +26,10 @@ impl Case {
         let catalogue = preset::catalogue(tools.map(|tool| (tool, ["runtime"]))).build();
         let layer = Layer::new("test").allow(["*"]).ask(self.ask).deny(["exec(git clean *)"]);
         let grant = Policy::new().layer(layer).resolve(&catalogue).unwrap().into_grant();
-        look(GatedCall {
-            catalogue: &catalogue,
-            grant: &grant,
-            tool: self.tool,
-            subjects: &self.subjects,
-            folders: &folders(),
-            tool_asks: self.tool_asks,
-        })
+        let folders = folders();
+        let mut call = GatedCall::new(&catalogue, &grant, self.tool, &self.subjects, &folders);
+        call.tool_asks = self.tool_asks;
+        look(call)
     }
 
     fn offer(&self) -> String {
