@@ -112,6 +112,50 @@ async fn the_tool_is_granted_by_name_or_in_the_background() {
     }
 }
 
+/// `ask_parent` on a clock by which its patience ends at once. The answer, if any, comes in that very moment.
+struct AtTheLastMoment {
+    tool: Arc<dyn SessionTool>,
+    answer: Option<&'static str>,
+}
+
+impl SessionTool for AtTheLastMoment {
+    fn spec(&self) -> &ToolSpec {
+        self.tool.spec()
+    }
+
+    fn call<'a>(
+        &'a self,
+        mut caller: Caller<'a>,
+        arguments: &'a Value,
+    ) -> BoxFuture<'a, Result<Answer, Error>> {
+        const HOUR_MS: i64 = 60 * 60 * 1000;
+        Box::pin(async move {
+            caller.now += if caller.waited.is_some() { 2 * HOUR_MS } else { -HOUR_MS };
+            if let (Some(waited), Some(answer)) = (caller.waited, self.answer)
+                && waited.answer.is_none()
+            {
+                caller.runtime.answer_question(waited.id, answer).await?;
+            }
+            self.tool.call(caller, arguments).await
+        })
+    }
+}
+
+#[tokio::test]
+async fn an_answer_that_is_accepted_as_the_time_runs_out_is_read() {
+    for (answer, told) in [(Some("Blue."), "told: Blue."), (None, "told: No answer came.")] {
+        let world = World::new(asking).with(move |builder| {
+            let mut tools = subagent_delegation::tools().into_iter();
+            let tool = tools.find(|tool| tool.spec().name == "ask_parent").unwrap();
+            let late: Arc<dyn SessionTool> = Arc::new(AtTheLastMoment { tool, answer });
+            builder.takes_questions(true).session_tools([late])
+        });
+        let rig = world.start().await;
+        assert_has(&rig.finish(task("ask").allow(["ask_parent"])).await.output, told);
+        assert_eq!(rig.questions().await.unwrap(), []);
+    }
+}
+
 /// Has side effects, and waits a moment for an answer that never comes.
 struct Impatient(ToolSpec);
 

@@ -7,6 +7,7 @@ use subagent_announce::sanitise;
 use subagent_core::{Answer, Caller, Error, Question};
 use subagent_protocol::{ArgumentError, Audience, Effect};
 use subagent_session::RunHeader;
+use subagent_store::DocumentQuery;
 use subagent_typed_tool::NonBlank;
 
 use super::{Answered, DelegationTool, handler, spec};
@@ -47,7 +48,8 @@ async fn ask(caller: Caller<'_>, arguments: Arguments) -> Answered {
         return match waited.answer {
             Some(Value::String(answer)) => Ok(Answer::Text(answer.clone())),
             None if caller.now < waited.since + PATIENCE_MS => wait(false, waited.since),
-            _ => Ok(no_answer()),
+            None => stop_waiting(caller, waited.id).await,
+            Some(_) => Ok(no_answer()),
         };
     }
     if run.replies {
@@ -58,6 +60,14 @@ async fn ask(caller: Caller<'_>, arguments: Arguments) -> Answered {
         return Ok(Answer::Error(format!("No one is here to answer. {GO_ON}")));
     }
     wait(for_parent, caller.now)
+}
+
+/// Answers the question with null. Only the first answer counts, so one that is accepted at this moment is still read.
+async fn stop_waiting(caller: Caller<'_>, id: &str) -> Answered {
+    for call in caller.runtime.waiting_calls(DocumentQuery::one(Question::COLLECTION, id)).await? {
+        caller.runtime.answer_call(&call, Value::Null).await?;
+    }
+    Ok(Answer::Wait)
 }
 
 fn no_answer() -> Answer {
