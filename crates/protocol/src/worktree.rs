@@ -1,10 +1,11 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::BoxFuture;
+use crate::{BoxFuture, Scopes};
 
 /// Gives children git worktrees of their own.
 pub trait Worktrees: Send + Sync {
@@ -27,6 +28,15 @@ pub trait Worktrees: Send + Sync {
 
     /// Makes the worktree unless it is there, also after a crash in the middle of making it.
     fn ensure<'a>(&'a self, checkout: &'a Checkout) -> BoxFuture<'a, Result<(), WorktreeError>>;
+
+    /// Like [`ensure`](Self::ensure), for a child whose `scopes` may keep it from reading some files.
+    fn ensure_scoped<'a>(
+        &'a self,
+        checkout: &'a Checkout,
+        _scopes: Arc<dyn Scopes>,
+    ) -> BoxFuture<'a, Result<(), WorktreeError>> {
+        self.ensure(checkout)
+    }
 
     /// Commits what a run changed, and reports it. An unchanged worktree is removed unless it is still `in_use`.
     ///

@@ -16,9 +16,10 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use subagent_protocol::{
-    BoxFuture, Checkout, Merged, Worktree, WorktreeError, WorktreeMount, Worktrees,
+    BoxFuture, Checkout, Merged, Scopes, Worktree, WorktreeError, WorktreeMount, Worktrees,
 };
 use subagent_workspace::Guard;
 
@@ -84,7 +85,16 @@ impl Worktrees for GitWorktrees {
 
     fn ensure<'a>(&'a self, checkout: &'a Checkout) -> BoxFuture<'a, Result<(), WorktreeError>> {
         let (checkout, guard) = (checkout.clone(), self.guard.clone());
-        to_the_end(move || Site::lock(&checkout)?.ensure(&guard))
+        to_the_end(move || Site::lock(&checkout)?.ensure(&guard, None))
+    }
+
+    fn ensure_scoped<'a>(
+        &'a self,
+        checkout: &'a Checkout,
+        scopes: Arc<dyn Scopes>,
+    ) -> BoxFuture<'a, Result<(), WorktreeError>> {
+        let (checkout, guard) = (checkout.clone(), self.guard.clone());
+        to_the_end(move || Site::lock(&checkout)?.ensure(&guard, Some(&*scopes)))
     }
 
     fn settle<'a>(

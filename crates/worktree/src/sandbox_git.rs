@@ -7,6 +7,7 @@ use std::fs;
 use std::io;
 use std::path::Path;
 
+use subagent_protocol::{Place, Scopes, Subject};
 use subagent_workspace::Guard;
 
 use crate::git::entries;
@@ -18,7 +19,7 @@ const SHARED_SETTINGS: &str = r"^core\.(autocrlf|eol|filemode|ignorecase|symlink
 const SHARED_FILES: [&str; 3] = ["shallow", "info/exclude", "info/attributes"];
 const SHA256_DIGITS: usize = 64;
 
-pub(crate) fn ensure(site: &Site<'_>, guard: &Guard) -> io::Result<()> {
+pub(crate) fn ensure(site: &Site<'_>, guard: &Guard, scopes: Option<&dyn Scopes>) -> io::Result<()> {
     let checkout = site.checkout;
     let folder = place::sandbox_git(&checkout.path);
     if checkout.workspace != checkout.path || folder.exists() {
@@ -43,7 +44,7 @@ pub(crate) fn ensure(site: &Site<'_>, guard: &Guard) -> io::Result<()> {
     }
     let index = staging.join("index");
     site.copy_index(&index)?;
-    skip_hidden_files(site, guard, &index)?;
+    skip_hidden_files(site, guard, scopes, &index)?;
     fs::rename(&staging, &folder).map_err(at(&folder))
 }
 
@@ -63,13 +64,18 @@ fn config(site: &Site<'_>) -> io::Result<String> {
     Ok(config)
 }
 
-/// A command cannot open a hidden file, so git would call it changed, and `git add -A` would fail.
-fn skip_hidden_files(site: &Site<'_>, guard: &Guard, index: &Path) -> io::Result<()> {
+/// A command cannot open a hidden or denied file, so git would call it changed, and `git add -A` would fail.
+fn skip_hidden_files(site: &Site<'_>, guard: &Guard, scopes: Option<&dyn Scopes>, index: &Path) -> io::Result<()> {
     let workspace = guard.open(&site.checkout.path).map_err(io::Error::other)?;
     let git = site.work_tree()?.with_index(index);
     let tracked = git.run(&["ls-files", "-z"], &[])?;
-    let hidden = entries(&tracked)
-        .filter(|path| workspace.hides(Path::new(&*String::from_utf8_lossy(path))));
+    let scopes = scopes.filter(|scopes| scopes.restricts_paths());
+    let is_hidden = |path: &Path| {
+        workspace.hides(path)
+            || scopes.is_some_and(|scopes| scopes.restricts(&Subject::Search(Place::new(path))))
+    };
+    let hidden =
+        entries(&tracked).filter(|path| is_hidden(Path::new(&*String::from_utf8_lossy(path))));
     let paths: Vec<u8> = hidden.flat_map(|path| path.iter().chain(&[0])).copied().collect();
     if !paths.is_empty() {
         git.run(&["update-index", "--skip-worktree", "-z", "--stdin"], &paths)?;

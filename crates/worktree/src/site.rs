@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use subagent_protocol::{Checkout, Worktree};
+use subagent_protocol::{Checkout, Scopes, Worktree};
 use subagent_workspace::Guard;
 
 use crate::git::{Git, entries};
@@ -51,13 +51,13 @@ impl<'a> Site<'a> {
         Ok(site)
     }
 
-    pub(crate) fn ensure(&self, guard: &Guard) -> io::Result<()> {
+    pub(crate) fn ensure(&self, guard: &Guard, scopes: Option<&dyn Scopes>) -> io::Result<()> {
         let path = &self.checkout.path;
         if !path.try_exists().map_err(at(path))? {
             self.create()?;
         }
         dependencies::copy_missing(self.checkout)?;
-        sandbox_git::ensure(self, guard)
+        sandbox_git::ensure(self, guard, scopes)
     }
 
     fn create(&self) -> io::Result<()> {

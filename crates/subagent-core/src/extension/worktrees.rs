@@ -11,7 +11,9 @@ impl Extension for Worktrees {
         let Some(worktrees) = &run.runtime().planner().worktrees else {
             return Err(Refusal::new("git worktrees"));
         };
-        let made = worktrees.ensure(checkout).await;
+        let permissions = run.permissions();
+        let scopes = permissions.grant.scopes_for("read", &[], permissions.folders());
+        let made = worktrees.ensure_scoped(checkout, scopes).await;
         made.map_err(|problem| Refusal::new(format!("its worktree ({problem})")))
     }
 

@@ -92,6 +92,22 @@ fn git_works_on_the_worktree_and_cannot_reach_the_repository() {
 }
 
 #[test]
+fn git_leaves_the_tracked_files_that_a_child_may_not_read_alone() {
+    if !has_sandbox_and(&[]) {
+        return;
+    }
+    let world = commanded();
+    world.write("prices.txt", "made-up-secret");
+    world.write("private/notes.txt", "made-up-secret");
+    make_repository(&world);
+    let command = "touch new.txt && git add -A && git status --short";
+    let denied = "read(prices.txt),read(private)";
+    let run = world.json(&["run", "--worktree", "--deny", denied, command]);
+    assert_eq!(run["output"], "A  new.txt\n[exit code 0]");
+    assert_eq!(run["worktree"]["changes"], 1);
+}
+
+#[test]
 fn dependencies_can_be_written_but_not_the_originals_and_leave_no_trace() {
     if !has_sandbox_and(&[]) {
         return;
