@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use subagent_session::Entry;
 use subagent_store::{NewSession, StoreError};
 
+use crate::planner::run_blocking;
 use crate::{Agent, Permissions, PlanError, Planner, Requester, Spawn};
 
 impl Planner {
@@ -32,25 +33,30 @@ impl Planner {
         };
         Ok(ceiling)
     }
-}
 
-impl Spawn {
-    /// `agent` in the workspace of the ceiling, whose profiles, skills and instructions then apply.
+    /// `agent` in the workspace of the ceiling, whose profiles, skills, instructions and rules then apply.
     ///
     /// A program that was started under a ceiling hands that workspace on to its children.
-    pub(crate) fn placed<'a>(
+    pub(crate) async fn placed<'a>(
         &self,
+        spawn: &Spawn,
         agent: &'a Agent,
         requester: Option<Requester<'_>>,
-    ) -> Cow<'a, Agent> {
+    ) -> Result<Cow<'a, Agent>, PlanError> {
         let program = requester.filter(|requester| {
             requester.session.setup().program.is_some() && requester.record.agent == agent.id
         });
-        match self.ceiling.as_deref().or(program.map(|program| program.frozen)) {
-            Some(place) if *place.workspace != *agent.workspace => {
-                Cow::Owned(Agent { workspace: place.workspace.to_path_buf(), ..agent.clone() })
-            }
-            _ => Cow::Borrowed(agent),
+        let place = spawn.ceiling.as_deref().or(program.map(|program| program.frozen));
+        let Some(place) = place.filter(|place| *place.workspace != *agent.workspace) else {
+            return Ok(Cow::Borrowed(agent));
+        };
+        let mut moved = Agent { workspace: place.workspace.to_path_buf(), ..agent.clone() };
+        // A program's children have the rules from its grant.
+        if spawn.ceiling.is_some() {
+            let (read, workspace) = (self.workspace_rules.clone(), place.workspace.clone());
+            let rules = run_blocking(move || read(&workspace)).await;
+            moved.restrictions.extend(rules.map_err(PlanError::Forbidden)?);
         }
+        Ok(Cow::Owned(moved))
     }
 }

@@ -41,7 +41,7 @@ impl Planner {
         }
         let task = &spawn.task;
         let (asking, agent) = self.resolve_agents(spawn, requester)?;
-        let agent = &*spawn.placed(agent, requester);
+        let agent = &*self.placed(spawn, agent, requester).await?;
         self.check_placement(spawn, agent, requester).await?;
         let mut session = session_record(spawn, agent, requester);
         let orchestrator = spawn.background

@@ -1,5 +1,6 @@
 //! The agents, models and tools that planning draws on.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use subagent_announce::Secrets;
@@ -11,6 +12,8 @@ use subagent_workspace::Guard;
 use crate::audiences::Audiences;
 use crate::models::Models;
 use crate::{Agent, BRIDGE_SET, Client, ModelSource, PlanError, Profiles, Requester, Requirement};
+
+type WorkspaceRules = dyn Fn(&Path) -> Result<Vec<Layer>, String> + Send + Sync;
 
 /// Knows the agents, models and tools, and plans sessions with them.
 #[derive(Clone)]
@@ -30,6 +33,9 @@ pub struct Planner {
     pub takes_questions: bool,
     /// Says why commands cannot be sandboxed here, if they cannot. It may block.
     pub sandbox_problem: Arc<dyn Fn() -> Option<String> + Send + Sync>,
+    /// Reads the rules of a folder that is not its agent's workspace here, for a child whose
+    /// [ceiling](crate::Spawn::ceiling) places it there. An error says why no child can start there. It may block.
+    pub workspace_rules: Arc<WorkspaceRules>,
     /// Makes worktrees. Without it, a task that asks for a worktree is refused.
     pub worktrees: Option<Arc<dyn Worktrees>>,
     /// Checks and scales images, and reads PDFs. The default refuses them all.
@@ -70,6 +76,7 @@ impl Planner {
             worktrees: None,
             decoder: Arc::new(NoDecoder),
             sandbox_problem: Arc::new(|| Some("this host has no sandbox".to_owned())),
+            workspace_rules: Arc::new(|_| Ok(Vec::new())),
             store,
             models: Arc::default(),
             catalogue: Catalogue::builder().build(),

@@ -1,5 +1,5 @@
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -173,6 +173,15 @@ impl RuntimeBuilder {
         probe: impl Fn() -> Option<String> + Send + Sync + 'static,
     ) -> Self {
         self.planner.sandbox_problem = Arc::new(probe);
+        self
+    }
+
+    /// Sets what [reads the rules](Planner::workspace_rules) of a folder that is not its agent's workspace here.
+    pub fn workspace_rules(
+        mut self,
+        read: impl Fn(&Path) -> Result<Vec<Layer>, String> + Send + Sync + 'static,
+    ) -> Self {
+        self.planner.workspace_rules = Arc::new(read);
         self
     }
 

@@ -14,7 +14,7 @@ use subagent_schedule::{CronTool, Scheduler};
 
 use crate::app::Inner;
 use crate::model::Adapter;
-use crate::{AsyncModel, Result, Subagent};
+use crate::{AsyncModel, Result, Subagent, trusted_rules};
 
 /// A change to the core's builder, which exists only once the config is read and the store is open.
 type Step = Box<dyn FnOnce(RuntimeBuilder) -> RuntimeBuilder + Send>;
@@ -284,6 +284,10 @@ impl Builder {
         let mut runtime = subagent_clients::attach(wired.builder).work(self.work);
         if let Some(limit) = self.parallel {
             runtime = runtime.max_concurrent(limit.get());
+        }
+        if config.has_home() {
+            let home = config.home().to_owned();
+            runtime = runtime.workspace_rules(move |folder| trusted_rules::read(&home, folder));
         }
         let cron = config.cron();
         if self.cron_tool && cron.enabled && cron.max_model_jobs > 0 {

@@ -19,6 +19,7 @@ mod retry;
 mod run;
 mod schedules;
 mod serve;
+mod trusted_rules;
 #[cfg(feature = "workflow")]
 mod workflows;
 mod worktrees;

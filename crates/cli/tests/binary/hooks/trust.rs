@@ -224,6 +224,25 @@ fn an_allow_rule_does_not_reach_a_run_in_another_folder() {
 }
 
 #[test]
+fn a_job_that_fires_from_another_folder_is_bound_by_what_was_trusted_since() {
+    let world = world(Value::Null);
+    let calls = json!([exec("touch denied"), exec("touch allowed")]).to_string();
+    world.run(&["cron", "add", "--name", "a", "--every", "1d", "--message", &calls]).exits(0);
+    let elsewhere = tempfile::tempdir().unwrap();
+    let fire = || world.run(&["cron", "run", "a", "--workspace", elsewhere.path().to_str().unwrap()]);
+
+    world.write(SETTINGS, r#"{"permissions": {"deny": ["Bash(touch denied:*)"]}}"#);
+    trust(&world);
+    fire().exits(0);
+    assert!(exists(&world, "allowed") && !exists(&world, "denied"));
+
+    world.write(SETTINGS, json!({"hooks": {"PreToolUse": on("Bash", &["exit 2"])}}).to_string());
+    trust(&world);
+    fire().exits(1).says("has a trusted hook, which is not set here");
+    assert!(!exists(&world, "denied"));
+}
+
+#[test]
 fn a_retry_from_another_folder_does_not_shed_the_workspaces_hooks() {
     let world = world(Value::Null);
     world.write(SETTINGS, json!({"hooks": {"SubagentStart": on("", &["exit 2"])}}).to_string());
