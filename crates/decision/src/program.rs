@@ -72,6 +72,12 @@ impl ProgramEnd {
         Self { ending: Ending::error(reason, message), ..Self::success(String::new(), None) }
     }
 
+    /// Turns a success into an error. Its text is kept as the result's `partial`, and its value as it is.
+    #[must_use]
+    pub fn cut_short(self, reason: Reason, message: String) -> Self {
+        Self { ending: Ending::error(reason, message), ..self }
+    }
+
     /// Adds warnings to the result.
     #[must_use]
     pub fn with_warnings(mut self, warnings: Vec<String>) -> Self {
@@ -95,7 +101,12 @@ impl State {
         match &self.program {
             Then::End(end) => {
                 let mut conclusion = self.conclude(end.ending.clone());
-                conclusion.result.output = self.worker.secrets.mask(&end.output).into_owned();
+                let output = self.worker.secrets.mask(&end.output).into_owned();
+                if end.ending.is_success() {
+                    conclusion.result.output = output;
+                } else if !output.is_empty() {
+                    conclusion.result.partial = Some(output);
+                }
                 conclusion.result.structured.clone_from(&end.structured);
                 conclusion.result.warnings.extend_from_slice(&end.warnings);
                 // The end kills the live children, which a replay must not take for their own failure.

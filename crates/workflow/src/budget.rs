@@ -1,4 +1,4 @@
-//! What a script is told of its limit on tokens.
+//! The budgets that bind all children of a workflow.
 
 use subagent_core::{Error, RunContext};
 
@@ -15,4 +15,15 @@ pub(crate) async fn read_budget(run: RunContext<'_>) -> Result<Option<Note>, Err
         limits.push((remaining, total));
     }
     Ok(limits.into_iter().min().map(|(remaining, total)| Note::Budget { total, remaining }))
+}
+
+/// Why those budgets allow no further model call, if they do not.
+pub(crate) async fn spent_budget(run: RunContext<'_>) -> Result<Option<String>, Error> {
+    for account in &run.header().accounts {
+        let spent = run.runtime().store().spent(&account.run).await?.unwrap_or_default();
+        if let Some(reason) = account.budget.refuses_call(&spent) {
+            return Ok(Some(reason));
+        }
+    }
+    Ok(None)
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use subagent_core::{Call, Error, News, ProgramEnd, ProgramStep, RunContext, Spawn, Then};
 use subagent_protocol::{Reason, RunId, Task};
 
-use crate::budget::read_budget;
+use crate::budget::{read_budget, spent_budget};
 use crate::engine::{Engine, Request};
 use crate::launch::{MAX_DEPTH, depth};
 use crate::notes::{Answer, History, Note, Plan};
@@ -144,7 +144,7 @@ impl Director {
             self.tell(run, ready.map(|(id, answer)| Note::Answered { id, answer }).collect())
                 .await?;
         }
-        step.then = self.then(run);
+        step.then = self.then(run).await?;
         for note in self.notes.drain(..) {
             step.notes.push(serde_json::value::to_raw_value(&note)?);
         }
@@ -290,6 +290,7 @@ impl Director {
                 Request::Log(text) => self.remark(Note::Log(shortened(text))),
                 Request::Dropped(reason) => self.remark(Note::Dropped(shortened(reason))),
                 Request::Unhandled(reason) => self.remark(Note::Unhandled(shortened(reason))),
+                Request::Refused(reason) => self.tally.refusal = Some(reason),
                 Request::Returned { value: Some(value) } if depth(&value) > MAX_DEPTH => {
                     self.fail(format!(
                         "the returned value nests past the limit of {MAX_DEPTH} levels"
@@ -356,7 +357,7 @@ impl Director {
         self.outcome = Some(Err(ScriptError::new(self.plan.script.file(), message)));
     }
 
-    fn then(&mut self, run: RunContext<'_>) -> Then {
+    async fn then(&mut self, run: RunContext<'_>) -> Result<Then, Error> {
         let is_waiting = !(self.live.is_empty()
             && self.queued.is_empty()
             && self.timers.is_empty()
@@ -365,17 +366,31 @@ impl Director {
             self.fail("the script waits for a promise that nothing will ever settle".to_owned());
         }
         let end = match self.outcome.take() {
-            Some(Ok(value)) => ProgramEnd::success(self.output(run, value.as_ref()), value),
+            Some(Ok(value)) => {
+                let end = ProgramEnd::success(self.output(run, value.as_ref()), value);
+                match self.limit_that_cut_work(run).await? {
+                    Some(limit) => end.cut_short(Reason::Budget, limit),
+                    None => end,
+                }
+            }
             Some(Err(error)) => ProgramEnd::error(Reason::Script, error.to_string()),
             None if self.startable() > 0 || self.questions.values().any(Option::is_some) => {
-                return Then::Continue;
+                return Ok(Then::Continue);
             }
             None => {
                 let until = self.timers.first().map(|(until, _)| *until);
-                return Then::Wait { until, pinned: !self.live.is_empty() };
+                return Ok(Then::Wait { until, pinned: !self.live.is_empty() });
             }
         };
-        Then::End(Box::new(end.with_warnings(self.tally.warnings())))
+        Ok(Then::End(Box::new(end.with_warnings(self.tally.warnings()))))
+    }
+
+    /// The limit on all children that refused or stopped a call, if one did. The returned value is then not whole.
+    async fn limit_that_cut_work(&mut self, run: RunContext<'_>) -> Result<Option<String>, Error> {
+        match self.tally.refusal.take() {
+            None if self.tally.has_child_over_budget => spent_budget(run).await,
+            refusal => Ok(refusal),
+        }
     }
 
     /// The returned value as text. An announce shows no warnings, so there the losses come first.

@@ -56,6 +56,8 @@ pub(crate) enum Request {
     Dropped(String),
     /// A promise that nothing awaited was rejected with this.
     Unhandled(String),
+    /// A call of `agent` was past the limit on children, and threw this.
+    Refused(String),
     Returned {
         value: Option<Value>,
     },

@@ -79,6 +79,9 @@ pub(crate) struct Answer {
     /// Whether the script gets the failure as an exception.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) throws: bool,
+    /// Whether a budget stopped the child, or kept it from starting.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) over_budget: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) reused: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -117,6 +120,7 @@ impl Answer {
             (status, None) => Self::failure(format_args!("{status}: {error}")),
         };
         Self {
+            over_budget: result.reason == Some(Reason::Budget),
             run: Some(result.run_id),
             usage: Some(result.usage),
             worktree: result.worktree,

@@ -109,7 +109,9 @@
       if (!prompt.trim()) throw new TypeError("the prompt of agent() is blank");
       if (typeof (given ?? {}) !== "object") throw new TypeError("the options of agent() must be an object");
       if (calls >= maxCalls) {
-        throw new RangeError(`the workflow has reached its limit of ${maxCalls} children; --max-runs raises it`);
+        const refused = `the workflow has reached its limit of ${maxCalls} children; --max-runs raises it`;
+        send({ refused });
+        throw new RangeError(refused);
       }
       const { phase: own, details, ...options } = given ?? {};
       const answered = ask("agent", { prompt, options, phase: own == null ? current : titled(String(own)) });

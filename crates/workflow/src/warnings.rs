@@ -16,6 +16,10 @@ const REASON_CHARS: usize = 300;
 #[derive(Default)]
 pub(crate) struct Tally {
     pub(crate) remarks: usize,
+    /// Why a limit on all children kept a call from starting, if one did.
+    pub(crate) refusal: Option<String>,
+    /// Whether a budget stopped a child halfway. It may have been that child's own.
+    pub(crate) has_child_over_budget: bool,
     calls: usize,
     unanswered: HashSet<u64>,
     nulls: Reasons,
@@ -42,6 +46,10 @@ impl Tally {
                 {
                     self.nulls.add(reason);
                 }
+                if answer.over_budget && answer.throws {
+                    self.refusal.clone_from(&answer.failure);
+                }
+                self.has_child_over_budget |= answer.over_budget;
                 answer.warnings.iter().for_each(|warning| self.warnings.add(warning));
             }
             Note::Dropped(reason) => {

@@ -51,20 +51,19 @@ pub(super) async fn follow(
         }
     }
     let succeeded = result.status == Status::Success;
+    // What a program returned is printed even if a limit cut its work short.
+    let has_returned = result.structured.is_some()
+        && runtime.record(run).await.is_ok_and(|record| record.program.is_some());
     if !succeeded {
-        terminal::note(failure_text(&result));
-        terminal::note(format_args!("to go on: {}", retry_command(&result)));
+        terminal::note(if has_returned { cause_text(&result) } else { failure_text(&result) });
+        terminal::note(format_args!("to go on: {}", retry_command(runtime, &result).await));
     }
-    let printed = match (globals.json, succeeded) {
-        (true, _) => terminal::print_json(&result),
-        (false, true) => match &result.structured {
-            // A workflow's text, such as a report, is printed as it is.
-            Some(value) if !(value.is_string() && result.slug == "workflow") => {
-                terminal::print_json(value)
-            }
-            _ => terminal::print_line(&result.output),
-        },
-        (false, false) => Ok(()),
+    let printed = match &result.structured {
+        _ if globals.json => terminal::print_json(&result),
+        _ if !succeeded && !has_returned => Ok(()),
+        // A program's text, such as a report, is printed as it is.
+        Some(value) if !(has_returned && value.is_string()) => terminal::print_json(value),
+        _ => terminal::print_line(result.partial.as_ref().unwrap_or(&result.output)),
     };
     match printed {
         Err(failure) if !failure.is_closed_pipe() => Err(failure),
@@ -91,9 +90,14 @@ async fn with_live_view<T>(
 }
 
 /// The command that goes on from a run that did not succeed.
-pub(super) fn retry_command(result: &RunResult) -> String {
-    if result.reason == Some(Reason::Script) {
-        return format!("subagent workflow run FILE --resume {}", short(result.run_id.as_str()));
+#[cfg_attr(not(feature = "workflow"), expect(unused_variables))]
+pub(super) async fn retry_command(runtime: &Runtime, result: &RunResult) -> String {
+    // A retry would have the same script and the same limits.
+    #[cfg(feature = "workflow")]
+    if matches!(result.reason, Some(Reason::Script | Reason::Budget))
+        && let Some(command) = super::workflow::resume_command(runtime, &result.run_id).await
+    {
+        return command;
     }
     let flag =
         if result.reason == Some(Reason::MaxIterations) { " [--max-iterations N]" } else { "" };
@@ -120,6 +124,13 @@ pub(super) fn worktree_text(worktree: &Worktree) -> String {
 
 /// Why a run did not succeed, and how far it got.
 pub(super) fn failure_text(result: &RunResult) -> String {
+    match &result.partial {
+        Some(partial) => format!("{}\npartial result:\n{partial}", cause_text(result)),
+        None => cause_text(result),
+    }
+}
+
+fn cause_text(result: &RunResult) -> String {
     let mut text =
         format!("run {} ended as {}", short(result.run_id.as_str()), status_text(result));
     if let Some(error) = &result.error {
@@ -130,6 +141,5 @@ pub(super) fn failure_text(result: &RunResult) -> String {
             text += error;
         }
     }
-    text.extend(result.partial.iter().flat_map(|partial| ["\npartial result:\n", partial]));
     text
 }

@@ -1,6 +1,7 @@
 //! `workflow`, and the other ways to start one.
 
 use serde_json::{Value, json};
+use subagent_protocol::Usage;
 use subagent_testkit::{Gate, Reply};
 
 use crate::support::{World, echo, goal, wait_until};
@@ -53,12 +54,30 @@ fn a_killed_workflow_goes_on_and_an_edited_one_pays_only_for_what_is_new() {
     gate.open();
     let id = workflow_id(&world);
     let resume = ["workflow", "run", "job.js", "--resume", &id];
-    world.run(&resume).exits(1).says("error (script)").says("job.js:3:").says("--resume");
+    world.run(&resume).exits(1).says("error (script)").says("job.js:3:").says("workflow run job.js --resume");
 
     world.write("job.js", "return (await pipeline(['c', 'b', 'a'], (goal) => agent(goal))).join()");
     let resumed = world.run(&resume).exits(0).says("2 reused");
     assert_eq!(resumed.stdout, "did c,did b,did a\n");
     assert_eq!(goals(&world), ["a", "b", "b", "c"]);
+}
+
+#[test]
+fn a_spent_budget_exits_1_with_the_report_so_far_and_the_way_on() {
+    let world = World::new(|request| echo(request).usage(Usage::new(30, 10)));
+    world.write("my job.js", "return (await pipeline(['a', 'b'], (goal) => agent(goal))).join()");
+    let run = world.run(&["workflow", "run", "my job.js", "--parallel", "1", "--max-tokens", "40"]);
+    let run = run.exits(1).says("40 tokens is spent").says("workflow run 'my job.js' --resume");
+    assert_eq!(run.stdout, "did a,\n");
+
+    let listed = world.run(&["runs", "list"]).exits(0).stdout;
+    let row = listed.lines().find(|row| row.contains("workflow")).unwrap();
+    assert!(row.contains(" 40 "), "{listed}");
+
+    let id = workflow_id(&world);
+    std::fs::rename(world.workspace().join("my job.js"), world.workspace().join("b.js")).unwrap();
+    world.run(&["runs", "show", &id]).exits(0).prints("--script > ");
+    world.run(&["workflow", "run", "b.js", "--resume", &id]).exits(0).prints("did a,did b");
 }
 
 #[test]
@@ -99,7 +118,8 @@ fn the_built_in_workflows_report_what_was_done_before_a_limit() {
     world.configure(|config| config["agents"]["defaults"]["sandbox"] = json!({"mode": "off"}));
     make_repository(&world);
     let one_child = |name, args: &str| {
-        world.run(&["workflow", "run", name, "--args", args, "--max-runs", "1"]).exits(0).json()
+        let run = world.run(&["workflow", "run", name, "--args", args, "--max-runs", "1"]);
+        run.exits(1).says("error (budget)").says(&format!("workflow run {name} --resume")).json()
     };
     let review = one_child("review", r#"{"files": ["a.txt"]}"#);
     assert_eq!(review["unchecked"][0]["problem"], "a typo", "{review}");

@@ -3,9 +3,9 @@
 use std::num::NonZeroUsize;
 
 use serde_json::json;
-use subagent_protocol::{Status, Thinking};
+use subagent_protocol::{Reason, Status, Thinking, Usage};
 use subagent_store::RunQuery;
-use subagent_testkit::Gate;
+use subagent_testkit::{Gate, Reply};
 use subagent_workflow::{CallState, Progress, Script};
 
 use crate::support::{World, echo, finish, goal, launch, start, until, value};
@@ -82,7 +82,7 @@ async fn children_are_limited_at_once_and_in_all_and_one_slot_is_enough() {
         let runtime = world.builder().max_concurrent(slots).build().await.unwrap();
         let result = finish(&runtime, limited.clone()).await;
         let answers = Vec::from_iter((0..12).map(|n| (n < 10).then(|| format!("did n{n}"))));
-        assert_eq!(value(&result), json!(answers));
+        assert_eq!((result.reason, result.structured), (Some(Reason::Budget), Some(json!(answers))));
         assert!(
             result.warnings[0].contains("2 × RangeError: the workflow has reached its limit of 10")
         );
@@ -109,6 +109,30 @@ async fn the_budget_is_read_and_a_spent_one_throws() {
         "{error}"
     );
     assert_eq!(world.count("again"), 3);
+}
+
+#[tokio::test]
+async fn a_budget_that_cuts_work_fails_the_run_and_keeps_its_value() {
+    // The child `long` needs a second reply, which a budget of 40 tokens does not allow.
+    let world = World::new(|request| match (goal(request), request.turn()) {
+        ("long", 0) => Reply::call("nothing", json!({})).usage(Usage::new(30, 10)),
+        _ => echo(request),
+    });
+    let runtime = world.start().await;
+    for (source, tokens, reason, returned) in [
+        ("pipeline(['a', 'b'], (x) => agent(x))", 40, Some(Reason::Budget), json!(["did a", null])),
+        ("pipeline(['long'], (x) => agent(x))", 40, Some(Reason::Budget), json!([null])),
+        ("pipeline(['a'], (x) => agent(x))", 40, None, json!(["did a"])),
+        ("[await agent('long', { budget: { maxTokens: 40 } })]", 1000, None, json!([null])),
+    ] {
+        let mut limited = launch(&format!("return {source}"));
+        limited.parallel = NonZeroUsize::MIN;
+        limited.budget.max_tokens = Some(tokens);
+        let result = finish(&runtime, limited).await;
+        assert_eq!(result.reason, reason, "{source}: {result:#?}");
+        assert_eq!(result.partial, reason.map(|_| returned.to_string()), "{source}");
+        assert_eq!(result.structured, Some(returned), "{source}");
+    }
 }
 
 #[tokio::test]

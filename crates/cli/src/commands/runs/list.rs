@@ -58,7 +58,12 @@ pub(super) async fn list(
 }
 
 fn row(run: &RunRecord) -> [String; 7] {
-    let (result, usage) = (&run.result, run.result.usage);
+    let result = &run.result;
+    // A program has no model, so what it used is what its children did.
+    let usage = match result.tree_usage {
+        Some(of_children) if run.program.is_some() => of_children,
+        _ => result.usage,
+    };
     let if_ended = |text| if result.status.is_terminal() { text } else { "-".to_owned() };
     [
         short(run.id().as_str()).to_owned(),

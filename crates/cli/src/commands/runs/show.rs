@@ -87,8 +87,9 @@ pub(super) async fn show(app: &App, run: &Target, json: bool) -> Outcome {
         && run_to_retry(&journal).as_ref() == Some(record.id());
     let (setup, sampling) = as_it_ran(journal, record.id());
     let own = record.accounts.iter().find(|account| account.run == *record.id());
+    let retry = if can_retry { Some(retry_command(runtime, &record.result).await) } else { None };
     let audit = Audit {
-        retry: can_retry.then(|| retry_command(&record.result)),
+        retry,
         budget: own.map(|account| account.budget).filter(|budget| *budget != Budget::default()),
         result: runtime.result(record.id()).await?,
         kind: record.kind,

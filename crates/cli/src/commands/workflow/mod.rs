@@ -8,6 +8,7 @@ use std::path::Path;
 use serde_json::json;
 use subagent::workflow::{CallState, Library, Progress, Script};
 use subagent_core::Runtime;
+use subagent_protocol::RunId;
 
 use super::foreground::status_text;
 use crate::Globals;
@@ -65,6 +66,29 @@ async fn find_script(runtime: &Runtime, word: &str) -> Result<Script, Failure> {
         }
     }
     Script::read(path).map_err(Failure::usage)
+}
+
+/// The command that goes on from `run` with its script as that is now, if it is the run of a workflow.
+pub(super) async fn resume_command(runtime: &Runtime, run: &RunId) -> Option<String> {
+    let progress = Progress::read(runtime, run).await.ok()?;
+    let file = progress.script()?.file();
+    let id = short(run.as_str());
+    for word in [progress.meta().name.as_str(), file] {
+        if find_script(runtime, word).await.is_ok_and(|script| script.file() == file) {
+            return Some(format!("subagent workflow run {} --resume {id}", shell_word(word)));
+        }
+    }
+    // It came as text, or from another folder.
+    Some(format!(
+        "subagent workflow show {id} --script > {id}.js && subagent workflow run {id}.js --resume {id}"
+    ))
+}
+
+fn shell_word(word: &str) -> String {
+    if word.chars().all(|c| c.is_alphanumeric() || "._-/".contains(c)) {
+        return word.to_owned();
+    }
+    format!("'{}'", word.replace('\'', r"'\''"))
 }
 
 async fn find_progress(
