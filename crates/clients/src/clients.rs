@@ -3,18 +3,17 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
 use subagent_core::{Client, Error, Runtime};
-use subagent_protocol::ArgumentError;
-use subagent_store::{Document, DocumentEdit, DocumentQuery};
+use subagent_protocol::{ArgumentError, milliseconds};
+use subagent_store::DocumentQuery;
 
 use crate::offer::{Offer, call_id, collection};
-use crate::{Feed, Outcome};
-
-const DECLARATIONS: &str = "clients";
+use crate::{Feed, Outcome, declaration};
 
 /// What clients do with a runtime. Clones are cheap.
 #[derive(Clone)]
@@ -35,20 +34,24 @@ impl Clients {
     pub async fn declare(&self, mut client: Client) -> Result<(), Error> {
         self.runtime.planner().check_client(&client)?;
         self.settle_workspace(&mut client)?;
-        let document = Document::new(DECLARATIONS, &client.name, serde_json::to_string(&client)?);
-        self.runtime.store().edit_documents(vec![DocumentEdit::Put(document)]).await?;
-        Ok(())
+        declaration::write(self.runtime.store(), client).await
     }
 
     /// The client that was declared as `name`, for a [`Spawn`](subagent_core::Spawn).
     pub async fn find(&self, name: &str) -> Result<Option<Client>, Error> {
-        let mut found =
-            self.runtime.store().documents(DocumentQuery::one(DECLARATIONS, name)).await?;
-        let Some(document) = found.pop() else { return Ok(None) };
-        let mut client = serde_json::from_str(&document.body)?;
+        let Some(mut client) = declaration::read(self.runtime.store(), name).await? else {
+            return Ok(None);
+        };
         // A server that allowed more may have stored it.
         self.settle_workspace(&mut client)?;
         Ok(Some(client))
+    }
+
+    /// Counts the declarations that no client has used for `age`, and for a day at least. With `apply` it removes them.
+    ///
+    /// Runs that have started keep their tools.
+    pub async fn prune(&self, age: Duration, apply: bool) -> Result<usize, Error> {
+        declaration::prune(self.runtime.store(), milliseconds(age), apply).await
     }
 
     fn settle_workspace(&self, client: &mut Client) -> Result<(), ArgumentError> {
@@ -71,7 +74,7 @@ impl Clients {
     ///
     /// `running` has the ids of the calls that an earlier feed handed out, and that are still at work.
     pub fn feed(&self, name: &str, limit: usize, running: Vec<String>) -> Feed {
-        Feed::new(self.clone(), collection(name), limit, running)
+        Feed::new(self.clone(), name, limit, running)
     }
 
     /// Answers the call that was handed out as `id`. Returns false if that was answered, cancelled or given up.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, VecDeque};
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,9 +11,11 @@ use subagent_core::{Error, WaitWatch, WaitingCall};
 use subagent_protocol::{RunId, SessionKey};
 use subagent_store::DocumentQuery;
 
-use crate::Clients;
-use crate::offer::{Offer, attempt_id, call_id};
+use crate::declaration::{self, RENEW_AFTER_MS};
+use crate::offer::{Offer, attempt_id, call_id, collection};
+use crate::{Clients, now};
 
+const IDLE_PAUSE: Duration = Duration::from_millis(RENEW_AFTER_MS.unsigned_abs());
 const RENEWAL_PAUSE: Duration = Duration::from_secs(2);
 /// After a lost race or a failure of the store, neither of which need be followed by any news.
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
@@ -65,6 +67,7 @@ pub struct ClientCall {
 /// Its calls stay the client's only while [`next`](Self::next) is awaited, so answer them in another task if they are slow.
 pub struct Feed {
     clients: Clients,
+    name: String,
     collection: String,
     limit: usize,
     /// The ids of the calls that the client has.
@@ -72,25 +75,24 @@ pub struct Feed {
     unsent: VecDeque<FeedEvent>,
     watch: WaitWatch,
     /// How long to wait for news before looking anyway.
-    pause: Option<Duration>,
+    pause: Duration,
+    /// When the feed last said that the client's declaration is in use.
+    renewed_at: i64,
 }
 
 impl Feed {
-    pub(crate) fn new(
-        clients: Clients,
-        collection: String,
-        limit: usize,
-        running: Vec<String>,
-    ) -> Self {
+    pub(crate) fn new(clients: Clients, name: &str, limit: usize, running: Vec<String>) -> Self {
         clients.answered.lock().extend(running.iter().map(|id| (id.clone(), false)));
         Self {
             watch: clients.runtime.watch_waiting_calls(),
             clients,
-            collection,
+            name: name.to_owned(),
+            collection: collection(name),
             limit: limit.max(1),
             held: running.into_iter().collect(),
             unsent: VecDeque::from([FeedEvent::Ready]),
-            pause: Some(Duration::ZERO),
+            pause: Duration::ZERO,
+            renewed_at: now(),
         }
     }
 
@@ -100,14 +102,11 @@ impl Feed {
             if let Some(event) = self.unsent.pop_front() {
                 return event;
             }
-            match self.pause {
-                Some(pause) => drop(tokio::time::timeout(pause, self.watch.changed()).await),
-                None => self.watch.changed().await,
-            }
-            self.pause = Some(RETRY_PAUSE);
+            let _ = tokio::time::timeout(self.pause, self.watch.changed()).await;
+            self.pause = RETRY_PAUSE;
             match self.look().await {
-                Ok(true) if self.held.is_empty() => self.pause = None,
-                Ok(true) => self.pause = Some(RENEWAL_PAUSE),
+                Ok(true) if self.held.is_empty() => self.pause = IDLE_PAUSE,
+                Ok(true) => self.pause = RENEWAL_PAUSE,
                 Ok(false) => {}
                 Err(error) => tracing::debug!(%error, "a client's calls could not be read"),
             }
@@ -116,6 +115,10 @@ impl Feed {
 
     /// Cancels, renews and takes what is due. Returns false if a call changed meanwhile.
     async fn look(&mut self) -> Result<bool, Error> {
+        if now() - self.renewed_at >= RENEW_AFTER_MS {
+            self.renewed_at = now();
+            declaration::read(self.clients.runtime.store(), &self.name).await?;
+        }
         let calls = self.read().await?;
         let still_held: BTreeSet<_> =
             calls.iter().filter_map(|(call, offer)| offer.held_as(&call.id)).collect();
@@ -208,8 +211,4 @@ impl Drop for Feed {
     fn drop(&mut self) {
         self.clients.answered.lock().retain(|id, _| !self.held.contains(id));
     }
-}
-
-fn now() -> i64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64
 }

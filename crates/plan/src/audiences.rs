@@ -43,7 +43,12 @@ impl Audiences {
     }
 
     /// An allow list of the profile or the call, with the children's tools that are due. An empty list stays empty.
-    pub(crate) fn added_to(&self, list: &[String], spawn: &Spawn, requester: &Grant) -> Vec<String> {
+    pub(crate) fn added_to(
+        &self,
+        list: &[String],
+        spawn: &Spawn,
+        requester: &Grant,
+    ) -> Vec<String> {
         let mut list = list.to_vec();
         if list.iter().all(|entry| entry.trim().is_empty()) {
             return list;

@@ -89,8 +89,7 @@ impl Planner {
             child = child.layer(layer.clone());
         }
         if let Some(profile) = &inputs.profile {
-            child =
-                child.profile(completed(&self.allowed_by(profile)), &profile.denied_tools);
+            child = child.profile(completed(&self.allowed_by(profile)), &profile.denied_tools);
         }
         let allowed = task.allowed_tools.as_deref().map(completed);
         child = child.call(allowed.as_deref(), &task.denied_tools);

@@ -13,7 +13,8 @@ mod tests {
 
     #[test]
     fn a_duration_rounds_up_and_never_wraps() {
-        let durations = [Duration::ZERO, Duration::from_micros(1), Duration::from_secs(2), Duration::MAX];
+        let durations =
+            [Duration::ZERO, Duration::from_micros(1), Duration::from_secs(2), Duration::MAX];
         assert_eq!(durations.map(milliseconds), [0, 1, 2000, i64::MAX]);
     }
 }

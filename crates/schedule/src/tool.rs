@@ -39,7 +39,10 @@ impl CronTool {
             },
             "required": ["action"],
         });
-        let spec = ToolSpec::new("cron", DESCRIPTION).set("automation").audience(Audience::Conversations).parameters(parameters);
+        let spec = ToolSpec::new("cron", DESCRIPTION)
+            .set("automation")
+            .audience(Audience::Conversations)
+            .parameters(parameters);
         Self { spec, settings }
     }
 

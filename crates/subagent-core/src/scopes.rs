@@ -118,7 +118,8 @@ impl Runtime {
             Err(refusal) => return Ok(explained(Access::Denied, None, &refusal.to_string(), None)),
         };
         let folders = permissions.folders();
-        let mut gated = GatedCall::new(self.planner().catalogue(), grant, name, &subjects, &folders);
+        let mut gated =
+            GatedCall::new(self.planner().catalogue(), grant, name, &subjects, &folders);
         gated.tool_asks = tool.is_some_and(|tool| asks(tool, &context, arguments));
         let agent = self.planner().agent(spawn.agent.as_deref())?;
         let standing = &agent.auto_approve_in(&permissions.workspace);

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 use subagent_batch::Batch;
+use subagent_clients::Clients;
 use subagent_config::Wiring;
 use subagent_core::Work;
 use subagent_protocol::RunResult;
@@ -26,6 +27,8 @@ pub struct Pruning {
     pub transcripts: usize,
     /// How many batches.
     pub batches: usize,
+    /// How many declarations of clients.
+    pub clients: usize,
     /// How many conversations, with all their messages. It is `None` unless they were asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub conversations: Option<usize>,
@@ -67,7 +70,8 @@ impl Subagent {
 
     /// Removes the runs that ended more than `age` ago, with their journals and transcript files.
     ///
-    /// It also removes the batches that are as old and have no live run, and gives the space back to the disk.
+    /// It also removes the batches that are as old and have no live run, and the declarations of clients that have
+    /// been away for as long. It gives the space back to the disk.
     pub async fn prune(&self, age: Duration) -> Result<Pruning> {
         let pruning = self.prune_runs(age, true).await?;
         Ok(self.shrink_after(pruning).await)
@@ -140,14 +144,18 @@ impl Subagent {
                 }
             }
         }
+        // What is gone by now must still be reported.
+        let clients = Clients::new(self.runtime().clone(), Vec::new()).prune(age, remove).await;
+        let clients_error = clients.as_ref().err().map(ToString::to_string);
         Ok(Pruning {
             runs: pruned.runs,
             sessions: pruned.sessions.len(),
             transcripts: transcripts.len(),
             batches,
+            clients: clients.unwrap_or(0),
             conversations: None,
             warning: None,
-            error: pruned.interrupted.map(|error| error.to_string()),
+            error: pruned.interrupted.map(|error| error.to_string()).or(clients_error),
         })
     }
 

@@ -19,7 +19,11 @@ const SHARED_SETTINGS: &str = r"^core\.(autocrlf|eol|filemode|ignorecase|symlink
 const SHARED_FILES: [&str; 3] = ["shallow", "info/exclude", "info/attributes"];
 const SHA256_DIGITS: usize = 64;
 
-pub(crate) fn ensure(site: &Site<'_>, guard: &Guard, scopes: Option<&dyn Scopes>) -> io::Result<()> {
+pub(crate) fn ensure(
+    site: &Site<'_>,
+    guard: &Guard,
+    scopes: Option<&dyn Scopes>,
+) -> io::Result<()> {
     let checkout = site.checkout;
     let folder = place::sandbox_git(&checkout.path);
     if checkout.workspace != checkout.path || folder.exists() {
@@ -65,7 +69,12 @@ fn config(site: &Site<'_>) -> io::Result<String> {
 }
 
 /// A command cannot open a hidden or denied file, so git would call it changed, and `git add -A` would fail.
-fn skip_hidden_files(site: &Site<'_>, guard: &Guard, scopes: Option<&dyn Scopes>, index: &Path) -> io::Result<()> {
+fn skip_hidden_files(
+    site: &Site<'_>,
+    guard: &Guard,
+    scopes: Option<&dyn Scopes>,
+    index: &Path,
+) -> io::Result<()> {
     let workspace = guard.open(&site.checkout.path).map_err(io::Error::other)?;
     let git = site.work_tree()?.with_index(index);
     let tracked = git.run(&["ls-files", "-z"], &[])?;

@@ -17,7 +17,7 @@ pub(crate) enum Command {
         /// Make the changes
         #[arg(long)]
         apply: bool,
-        /// Also remove runs, transcripts and batches older than this, such as 30d or 12h
+        /// Also remove runs, transcripts, batches and clients' declarations older than this, such as 30d or 12h
         #[arg(long, value_name = "DURATION", value_parser = duration)]
         prune_older_than: Option<Duration>,
         /// Also remove the conversations that have been silent for that long, with all their messages
@@ -75,7 +75,12 @@ fn render(Report { applied, stale, pruned }: &Report) -> String {
     }));
     let conversations = pruned.as_ref().and_then(|pruned| pruned.conversations);
     lines.extend(conversations.map(|count| format!("{prune} conversations: {count}")));
-    let prunes = conversations.is_some_and(|count| count > 0)
+    let clients = pruned.as_ref().map_or(0, |pruned| pruned.clients);
+    if clients > 0 {
+        lines.push(format!("{prune} declarations of clients: {clients}"));
+    }
+    let prunes = clients > 0
+        || conversations.is_some_and(|count| count > 0)
         || pruned.as_ref().is_some_and(|pruned| pruned.runs > 0 || pruned.batches > 0);
     if !applied && (prunes || !stale.is_empty()) {
         lines.push("add --apply to make these changes".to_owned());

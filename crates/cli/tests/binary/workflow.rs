@@ -54,7 +54,12 @@ fn a_killed_workflow_goes_on_and_an_edited_one_pays_only_for_what_is_new() {
     gate.open();
     let id = workflow_id(&world);
     let resume = ["workflow", "run", "job.js", "--resume", &id];
-    world.run(&resume).exits(1).says("error (script)").says("job.js:3:").says("workflow run job.js --resume");
+    world
+        .run(&resume)
+        .exits(1)
+        .says("error (script)")
+        .says("job.js:3:")
+        .says("workflow run job.js --resume");
 
     world.write("job.js", "return (await pipeline(['c', 'b', 'a'], (goal) => agent(goal))).join()");
     let resumed = world.run(&resume).exits(0).says("2 reused");

@@ -4,7 +4,7 @@ use super::{AgentPolicy, Placement};
 use crate::{Catalogue, Grant, Layer, Policy, PolicyError, Resolution};
 
 /// What no child gets.
-pub const HARD_DENIES: &[&str] = 
+pub const HARD_DENIES: &[&str] =
     &["toolset_*", "subagent_*", "sessions_send", "agents_list", "session_status"];
 
 /// What a leaf does not get either.

@@ -82,7 +82,10 @@ async fn children_are_limited_at_once_and_in_all_and_one_slot_is_enough() {
         let runtime = world.builder().max_concurrent(slots).build().await.unwrap();
         let result = finish(&runtime, limited.clone()).await;
         let answers = Vec::from_iter((0..12).map(|n| (n < 10).then(|| format!("did n{n}"))));
-        assert_eq!((result.reason, result.structured), (Some(Reason::Budget), Some(json!(answers))));
+        assert_eq!(
+            (result.reason, result.structured),
+            (Some(Reason::Budget), Some(json!(answers)))
+        );
         assert!(
             result.warnings[0].contains("2 × RangeError: the workflow has reached its limit of 10")
         );

@@ -147,8 +147,8 @@ fn pruning_removes_old_runs_with_their_transcripts_and_batches() {
         world.json(&[&["tasks", "maintenance", "--prune-older-than"], flags].concat())["pruned"]
             .take()
     };
-    let nothing = json!({"runs": 0, "sessions": 0, "transcripts": 0, "batches": 0});
-    let all = json!({"runs": 2, "sessions": 1, "transcripts": 1, "batches": 1});
+    let nothing = json!({"runs": 0, "sessions": 0, "transcripts": 0, "batches": 0, "clients": 0});
+    let all = json!({"runs": 2, "sessions": 1, "transcripts": 1, "batches": 1, "clients": 0});
     assert_eq!(prune(&["30d", "--apply"]), nothing);
     assert_eq!(prune(&["0s"]), all);
     assert_eq!(prune(&["0s", "--apply"]), all);

@@ -229,7 +229,8 @@ fn a_job_that_fires_from_another_folder_is_bound_by_what_was_trusted_since() {
     let calls = json!([exec("touch denied"), exec("touch allowed")]).to_string();
     world.run(&["cron", "add", "--name", "a", "--every", "1d", "--message", &calls]).exits(0);
     let elsewhere = tempfile::tempdir().unwrap();
-    let fire = || world.run(&["cron", "run", "a", "--workspace", elsewhere.path().to_str().unwrap()]);
+    let fire =
+        || world.run(&["cron", "run", "a", "--workspace", elsewhere.path().to_str().unwrap()]);
 
     world.write(SETTINGS, r#"{"permissions": {"deny": ["Bash(touch denied:*)"]}}"#);
     trust(&world);
