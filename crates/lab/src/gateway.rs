@@ -8,7 +8,7 @@ use subagent_protocol::RunResult;
 
 use crate::{PATIENCE, Process, Result, Rig, until};
 
-const TOKEN: &str = "the-token-of-a-lab-on-loopback-0123456789";
+pub(crate) const TOKEN: &str = "the-token-of-a-lab-on-loopback-0123456789";
 
 /// `serve` on a free port of loopback.
 pub struct Gateway {
@@ -54,11 +54,6 @@ impl Gateway {
         let request = self.client.post(format!("{}{path}", self.url));
         let request = request.header("content-type", "application/json").body(body.to_string());
         Ok(serde_json::from_str(&self.send(request).await?)?)
-    }
-
-    /// A request that posts `body` with the token, for a caller that wants the status or a stream.
-    pub fn posting(&self, path: &str, body: Value) -> RequestBuilder {
-        self.client.post(format!("{}{path}", self.url)).bearer_auth(TOKEN).body(body.to_string())
     }
 
     /// Opens the default conversation, and returns the path to which its messages are posted.

@@ -20,6 +20,7 @@ pub struct Process {
     child: Child,
     stdout: NamedTempFile,
     stderr: NamedTempFile,
+    is_paused: bool,
 }
 
 impl Process {
@@ -31,7 +32,7 @@ impl Process {
         let child = child.map_err(|error| {
             format!("cannot start {}: {error}", command.get_program().display())
         })?;
-        Ok(Self { child, stdout, stderr })
+        Ok(Self { child, stdout, stderr, is_paused: false })
     }
 
     /// What it has written to standard output so far.
@@ -93,12 +94,18 @@ impl Process {
 
     /// Sends SIGSTOP.
     pub fn pause(&mut self) -> Result {
+        self.is_paused = true;
         self.signal(Signal::STOP)
     }
 
     /// Sends SIGCONT.
     pub fn resume(&mut self) -> Result {
+        self.is_paused = false;
         self.signal(Signal::CONT)
+    }
+
+    pub(crate) fn is_paused(&self) -> bool {
+        self.is_paused
     }
 
     fn signal(&mut self, signal: Signal) -> Result {

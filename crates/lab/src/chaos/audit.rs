@@ -8,7 +8,7 @@ use subagent_session::{Entry, Source};
 use subagent_store::{RunKind, RunRecord};
 
 use super::provider::Readings;
-use super::{Fault, Report, tree};
+use super::{Fault, Report, tagged, tree};
 
 pub(super) struct Evidence {
     /// The runs whose submission was acknowledged.
@@ -33,100 +33,81 @@ fn repeats<'a>(counts: &'a HashMap<&str, usize>, what: &'a str) -> impl Iterator
         .map(move |(name, times)| format!("{name} {what} {times} times"))
 }
 
-fn is_wedged(run: &RunRecord) -> bool {
-    run.result.reason == Some(Reason::Wedged)
+/// Every run must succeed, whatever its kind.
+pub(super) fn judge_ending(run: &RunRecord, report: &mut Report) {
+    let (result, name) = (&run.result, &run.task);
+    if !result.status.is_terminal() {
+        report.blame(Fault::Stuck, [format!("{name} is {}", result.status)]);
+    } else if result.reason == Some(Reason::Wedged) {
+        report.blame(Fault::Wedged, [name.clone()]);
+    } else if result.status != Status::Success {
+        let failure = format!("{name} ended as {}: {:?}", result.status, result.error);
+        report.blame(Fault::Failed, [failure]);
+    }
 }
 
 impl Evidence {
+    /// Checks what holds for every run, and then the trees.
     pub(super) fn judge(&self, report: &mut Report) {
-        let unknown =
-            self.accepted.iter().filter(|id| !self.runs.iter().any(|run| run.id() == *id));
+        let by_id: HashMap<_, _> = self.runs.iter().map(|run| (run.id(), run)).collect();
+        let unknown = self.accepted.iter().filter(|id| !by_id.contains_key(id));
         report.blame(
             Fault::Lost,
             unknown.map(|id| format!("the accepted run {id} is not in the store")),
         );
-
-        let children = self.runs.iter().filter(|run| run.kind != RunKind::Turn);
-        let started = count(children.map(|run| run.task.as_str()));
-        report.blame(Fault::Doubled, repeats(&started, "was started"));
-        let parents = self.runs.iter().filter(|run| run.result.status == Status::Success);
-        let unborn = parents
-            .flat_map(|run| tree::children_of(&run.task))
-            .filter(|goal| !started.contains_key(&**goal));
-        report.blame(Fault::Lost, unborn.map(|goal| format!("{goal} was never started")));
-
         let effects = count(self.effects.lines());
         report.blame(Fault::Repeated, repeats(&effects, "was appended"));
         for (key, journal) in &self.journals {
             judge_journal(key, journal, &effects, report);
         }
-        self.runs.iter().for_each(|run| self.judge_run(run, report));
+        for run in &self.runs {
+            judge_ending(run, report);
+        }
         report.add("runs", self.runs.len());
-        report.add(
-            "runs that ended as wedged",
-            self.runs.iter().filter(|run| is_wedged(run)).count(),
-        );
         report.add("side effects", effects.len());
+
+        let nodes = || tagged(&self.runs, "node").map(|(_, run)| run);
+        let children = || nodes().filter(|run| run.kind != RunKind::Turn);
+        let started = count(children().map(|run| run.task.as_str()));
+        report.blame(Fault::Doubled, repeats(&started, "was started"));
+        let unborn = nodes()
+            .filter(|run| run.result.status == Status::Success)
+            .flat_map(|run| tree::children_of(&run.task))
+            .filter(|goal| !started.contains_key(&**goal));
+        report.blame(Fault::Lost, unborn.map(|goal| format!("{goal} was never started")));
+        for child in children().filter(|run| run.result.status == Status::Success) {
+            let above = |run: &RunRecord| by_id.get(run.parent_run.as_ref()?).copied();
+            let requesters = std::iter::successors(above(child), |run| above(run));
+            self.judge_result(child, &Vec::from_iter(requesters), report);
+        }
+        report.add("runs in trees", nodes().count());
     }
 
-    fn judge_run(&self, run: &RunRecord, report: &mut Report) {
-        let (result, name) = (&run.result, &run.task);
-        if !result.status.is_terminal() {
-            return report.blame(Fault::Stuck, [format!("{name} is {}", result.status)]);
+    /// Checks that a child's answer is right, that one of the runs above it heard it once, and that a model read it.
+    fn judge_result(&self, child: &RunRecord, requesters: &[&RunRecord], report: &mut Report) {
+        let name = &child.task;
+        if child.result.output != tree::answer(name) {
+            report.blame(Fault::Failed, [format!("{name} gave the wrong answer")]);
         }
-        let is_right = result.status == Status::Success
-            && (run.kind == RunKind::Turn || result.output == tree::answer(name));
-        if !is_right && !is_wedged(run) {
-            report.blame(
-                Fault::Failed,
-                [format!("{name} ended as {}: {:?}", result.status, result.error)],
-            );
-        }
-        let heard = self.judge_reading(run, report);
-        // A wedged requester's open call is over. Its background children report to whoever is left above it.
-        let levels = if run.kind == RunKind::Blocking { 1 } else { usize::MAX };
-        let is_owed = self
-            .requesters(run)
-            .take(levels)
-            .any(|above| above.kind == RunKind::Turn || !is_wedged(above));
-        match heard {
-            0 if is_owed => report.blame(Fault::Lost, [format!("no requester heard of {name}")]),
-            2.. => report.blame(Fault::Doubled, [format!("{name} was reported {heard} times")]),
-            _ => {}
-        }
-    }
-
-    /// Checks that a model has read each entry that reports `run`, and returns how many there are.
-    fn judge_reading(&self, run: &RunRecord, report: &mut Report) -> usize {
         let mut heard = 0;
-        for above in self.requesters(run) {
-            let mut reader = None;
-            for entry in self.journals.get(&above.result.session_key).into_iter().flatten() {
-                if let Entry::Open(header) = entry {
-                    reader = Some(&header.run);
-                }
-                let Some(text) = report_of(run, entry) else { continue };
+        for above in requesters {
+            let journal = self.journals.get(&above.result.session_key).into_iter().flatten();
+            for text in journal.filter_map(|entry| report_of(child, entry)) {
                 heard += 1;
                 let mut read = self.readings.get(&above.task).into_iter().flatten();
                 if read.any(|message| message.contains(text)) {
                     report.add("results that a model read whole", 1);
-                } else if self.runs.iter().any(|run| Some(run.id()) == reader && is_wedged(run)) {
-                    report.add("results whose reader ended as wedged first", 1);
                 } else {
-                    let place = format!("no request of {} held {}", above.task, run.task);
+                    let place = format!("no request of {} held {name}", above.task);
                     report.blame(Fault::Unread, [place]);
                 }
             }
         }
-        heard
-    }
-
-    fn requesters<'a>(&'a self, run: &'a RunRecord) -> impl Iterator<Item = &'a RunRecord> {
-        let above = |run: &RunRecord| {
-            let parent = run.parent_run.as_ref()?;
-            self.runs.iter().find(|above| above.id() == parent)
-        };
-        std::iter::successors(above(run), move |run| above(run))
+        if heard == 0 && !requesters.is_empty() {
+            report.blame(Fault::Lost, [format!("no requester heard of {name}")]);
+        } else if heard > 1 {
+            report.blame(Fault::Doubled, [format!("{name} was reported {heard} times")]);
+        }
     }
 }
 
@@ -169,11 +150,11 @@ fn judge_journal(
                     Fault::Doubled,
                     [format!("{} of {key} has two results", result.call_id)],
                 ),
-                Some(_) if result.content.contains("outcome is unknown") => {
-                    report.add("commands whose outcome was unknown", 1);
+                Some(call) if result.content.contains("outcome is unknown") => {
+                    let is_command = call.name == "exec";
+                    report.add("commands whose outcome was unknown", usize::from(is_command));
                 }
                 Some(call) => match tree::effect_of(&call.arguments) {
-                    Some(_) if result.is_error && was_cut_short(journal) => {}
                     Some(effect) if !result.content.contains("[exit code 0]") => {
                         report.blame(
                             Fault::Failed,
@@ -192,11 +173,6 @@ fn judge_journal(
             _ => {}
         }
     }
-}
-
-/// A run that is ended from outside closes its open calls with an error.
-fn was_cut_short(journal: &[Entry]) -> bool {
-    matches!(journal.last(), Some(Entry::End(status)) if *status != Status::Success)
 }
 
 #[cfg(test)]
@@ -269,5 +245,10 @@ mod tests {
             faults(|evidence| evidence.runs[1].result.status = Status::Error),
             [Fault::Failed]
         );
+        let wedge = |evidence: &mut Evidence| {
+            evidence.runs[1].result.status = Status::Error;
+            evidence.runs[1].result.reason = Some(Reason::Wedged);
+        };
+        assert_eq!(faults(wedge), [Fault::Wedged]);
     }
 }

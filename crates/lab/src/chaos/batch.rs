@@ -11,6 +11,7 @@ use subagent_protocol::{RunResult, Status};
 use subagent_store::{RunQuery, Store};
 use subagent_testkit::{MockServer, Reply};
 
+use super::audit::judge_ending;
 use super::{Fault, Plan, Report};
 use crate::{Process, Result, Rig, survivors, tag};
 
@@ -86,8 +87,9 @@ pub async fn batch(plan: &Plan, lines: usize) -> Result<Report> {
     let mut seen = HashSet::new();
     let twice = successes(observer.store()).await?.into_iter().filter(|line| !seen.insert(*line));
     report.blame(Fault::Doubled, twice.map(|line| format!("line {line} succeeded twice")));
-    let live = observer.store().runs(RunQuery::with(|query| query.recent_ms = Some(0))).await?;
-    report.blame(Fault::Stuck, live.into_iter().map(|run| run.task));
+    for run in observer.store().runs(RunQuery::default()).await? {
+        judge_ending(&run, &mut report);
+    }
     report.blame(Fault::Survived, survivors(rig.folder()).await?);
     report.blame(Fault::Repeated, std::mem::take(&mut ledger.lock().run_again));
     report.add("results", results.len());

@@ -8,18 +8,18 @@ mod report;
 mod schedules;
 mod storm;
 mod tree;
+mod workers;
 mod workflows;
 
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 pub use batch::batch;
-pub use clients::clients;
 pub use report::{Fault, Report};
-pub use schedules::schedules;
 use serde_json::{Value, json};
-pub use storm::trees;
+pub use storm::mix;
+use subagent_store::RunRecord;
 use subagent_testkit::PostgresServer;
-pub use workflows::workflows;
 
 use crate::Result;
 
@@ -33,7 +33,7 @@ pub struct Plan {
     pub kills: usize,
     /// How many workers share the store.
     pub workers: usize,
-    /// Decides the trees, the victims and the delays. The system's scheduling still differs from run to run.
+    /// Decides the work, the victims and the delays. The system's scheduling still differs from run to run.
     pub seed: u64,
     /// With a server, the store is there, the server is crashed too, and workers are paused past their lease.
     pub postgres: Option<PostgresServer>,
@@ -47,4 +47,20 @@ impl Plan {
             None => json!({}),
         })
     }
+}
+
+/// The runs whose goal starts with `name=`, each with the word after that.
+fn tagged<'a>(
+    runs: &'a [RunRecord],
+    name: &'a str,
+) -> impl Iterator<Item = (&'a str, &'a RunRecord)> {
+    runs.iter().filter_map(move |run| {
+        let word = run.task.split_whitespace().next()?;
+        Some((word.strip_prefix(name)?.strip_prefix('=')?, run))
+    })
+}
+
+/// The time in Unix milliseconds.
+fn now() -> i64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64
 }

@@ -1,4 +1,4 @@
-//! The provider that serves the script: it has a small window and bad spells, and notes what each node's model has read.
+//! The provider that serves every script. It has a small window and bad spells, and notes what each node's model has read.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -9,8 +9,9 @@ use parking_lot::Mutex;
 use subagent_protocol::{Message, ModelErrorKind, Usage};
 use subagent_testkit::{MockServer, Reply, Request};
 
-use super::{Report, tree};
-use crate::is_for_summary;
+use super::workflows::LastAsked;
+use super::{Fault, Report, clients, now, tree, workflows};
+use crate::{is_for_summary, tag};
 
 /// The most tokens of a request.
 pub(super) const WINDOW: u64 = 14_000;
@@ -45,9 +46,10 @@ struct State {
     seed: u64,
     random: Rng,
     condition: Condition,
-    /// How many requests of each node have failed.
+    /// How many requests have failed for each node, and for each goal outside the trees.
     failures: HashMap<String, usize>,
     readings: Readings,
+    last_asked: LastAsked,
     tallies: HashMap<&'static str, usize>,
 }
 
@@ -59,6 +61,7 @@ impl Provider {
             condition: Condition::Flaky,
             failures: HashMap::new(),
             readings: Readings::new(),
+            last_asked: LastAsked::new(),
             tallies: HashMap::new(),
         }));
         let shared = state.clone();
@@ -70,24 +73,42 @@ impl Provider {
         self.state.lock().condition = condition;
     }
 
-    /// Adds what it has done to `report`, and returns what the models have read.
-    pub(super) fn finish(&self, report: &mut Report) -> Readings {
+    /// Adds what it has done to `report`, and returns what it has noted.
+    pub(super) fn finish(&self, report: &mut Report) -> (Readings, LastAsked) {
+        report.add("model requests", self.server.request_count());
+        report.blame(Fault::Failed, self.server.rejections());
         let mut state = self.state.lock();
         for (name, count) in state.tallies.drain() {
             report.add(name, count);
         }
-        std::mem::take(&mut state.readings)
+        (std::mem::take(&mut state.readings), std::mem::take(&mut state.last_asked))
     }
 }
 
 impl State {
     fn reply(&mut self, request: &Request) -> Reply {
-        let node = tree::node_of(request);
-        if let Some((tally, failure)) = self.failure(node, request) {
-            *self.failures.entry(node.to_owned()).or_default() += 1;
+        let (node, call) = (tree::node_of(request), tag(request, "call"));
+        if !call.is_empty() {
+            self.last_asked.insert(call.to_owned(), now());
+        }
+        let asker = if node.is_empty() { request.first_user_text() } else { node };
+        if let Some((tally, failure)) = self.failure(asker, request) {
+            *self.failures.entry(asker.to_owned()).or_default() += 1;
             *self.tallies.entry(tally).or_default() += 1;
             return failure;
         }
+        if !node.is_empty() {
+            self.reply_to_node(node, request)
+        } else if !call.is_empty() {
+            workflows::reply(request, &mut self.random)
+        } else if !tag(request, "task").is_empty() {
+            clients::reply(request)
+        } else {
+            Reply::text("The job is done.")
+        }
+    }
+
+    fn reply_to_node(&mut self, node: &str, request: &Request) -> Reply {
         // Not the runtime's own estimate, so a request that it thinks small enough can be refused.
         let bytes = request.header("content-length").and_then(|bytes| bytes.parse::<u64>().ok());
         let tokens = bytes.unwrap_or(0) / 4;
@@ -113,8 +134,8 @@ impl State {
     ///
     /// A run that has had no answer may rightly end at its last quick try, unless that meets a rate limit. So such a
     /// run meets other failures only at its first try, and no run has an excuse to fail.
-    fn failure(&mut self, node: &str, request: &Request) -> Option<(&'static str, Reply)> {
-        let failures = self.failures.get(node).copied().unwrap_or(0);
+    fn failure(&mut self, asker: &str, request: &Request) -> Option<(&'static str, Reply)> {
+        let failures = self.failures.get(asker).copied().unwrap_or(0);
         let must_wait = failures == 0 || tree::run_was_answered(request);
         let refusal = |kind| Reply::error(kind, "try again").retry_after(RETRY_AFTER);
         let rate_limit = || ("requests that got a 429", refusal(ModelErrorKind::RateLimited));

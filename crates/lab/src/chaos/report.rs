@@ -14,20 +14,23 @@ pub enum Fault {
     Doubled,
     /// A command ran twice, or a finished child of a batch or a workflow went to the model again.
     Repeated,
-    /// A run is still live when a worker finds nothing left to do.
+    /// A run is still live long after the faults have stopped.
     Stuck,
+    /// A run was given up as the cause of crashes. None is, since every kill comes from outside.
+    Wedged,
     /// A process outlived its runtime.
     Survived,
     /// A run or a command failed, a request was malformed, or messages were left out with no summary.
     Failed,
 }
 
-const FAULTS: [(Fault, &str); 7] = [
+const FAULTS: [(Fault, &str); 8] = [
     (Fault::Lost, "lost results"),
     (Fault::Unread, "results that no model read"),
     (Fault::Doubled, "doubled results"),
     (Fault::Repeated, "repeated side effects"),
     (Fault::Stuck, "stuck runs"),
+    (Fault::Wedged, "wedged runs"),
     (Fault::Survived, "surviving processes"),
     (Fault::Failed, "other failures"),
 ];
@@ -44,6 +47,14 @@ impl Report {
     /// How often something that is no fault happened.
     pub fn tally(&self, name: &str) -> usize {
         self.tallies.get(name).copied().unwrap_or(0)
+    }
+
+    /// Adds the counts and the faults of `other` to this one's.
+    pub fn merge(&mut self, other: Self) {
+        for (name, count) in other.tallies {
+            self.add(name, count);
+        }
+        self.faults.extend(other.faults);
     }
 
     pub(super) fn add(&mut self, name: &'static str, count: usize) {
