@@ -99,7 +99,7 @@ pub(crate) fn log_out(headers: &HeaderMap) -> [(HeaderName, String); 1] {
 }
 
 pub(crate) fn digest(text: &str) -> String {
-    format!("{:x}", Sha256::digest(text))
+    hex::encode(Sha256::digest(text))
 }
 
 fn set_cookie(headers: &HeaderMap, value: &str, seconds: u32) -> [(HeaderName, String); 1] {

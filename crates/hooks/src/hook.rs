@@ -74,7 +74,7 @@ impl Hook {
     pub(crate) fn unique_name(&self) -> String {
         let workspace = self.scripts.as_ref().map(|scripts| scripts.workspace().display());
         let workspace = workspace.map(|folder| format!(" of {folder}")).unwrap_or_default();
-        let digest = format!("{:x}", Sha256::digest(self.to_string()));
+        let digest = hex::encode(Sha256::digest(self.to_string()));
         format!("{}{workspace} (id {})", self.name(), &digest[..12])
     }
 }

@@ -5,6 +5,7 @@ use std::fs::{File, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use digest_io::IoWrapper;
 use sha2::{Digest, Sha256};
 
 /// Every script here counts, since one that is named may load the others.
@@ -170,9 +171,9 @@ fn is_script(path: &Path, metadata: &Metadata) -> bool {
 }
 
 fn digest(file: &Path) -> io::Result<String> {
-    let mut hasher = Sha256::new();
+    let mut hasher = IoWrapper(Sha256::new());
     io::copy(&mut File::open(file)?, &mut hasher)?;
-    Ok(format!("{:x}", hasher.finalize()))
+    Ok(hex::encode(hasher.0.finalize()))
 }
 
 #[cfg(test)]

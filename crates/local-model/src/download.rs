@@ -170,7 +170,7 @@ impl Partial {
         if self.length < file.size {
             return Err(Failure::Short);
         }
-        if format!("{:x}", self.digest.finalize_reset()) != file.sha256 {
+        if hex::encode(self.digest.finalize_reset()) != file.sha256 {
             self.clear().await?;
             return Err(Failure::WrongContent);
         }

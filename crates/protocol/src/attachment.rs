@@ -52,7 +52,7 @@ impl Attachment {
         Self {
             name: name.into(),
             media_type: media_type.into(),
-            hash: format!("{:x}", Sha256::digest(&bytes)),
+            hash: hex::encode(Sha256::digest(&bytes)),
             size: bytes.len() as u64,
             tokens: DEFAULT_TOKENS,
             text: String::new(),

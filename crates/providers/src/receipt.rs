@@ -1,7 +1,7 @@
 //! What a journal keeps of a request, so that it can be written again: the choices that the journal does not imply,
 //! and a digest of the body.
 
-use uuid::Uuid;
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::call::Call;
 use crate::quirks::Quirks;
@@ -9,7 +9,8 @@ use crate::quirks::Quirks;
 /// `QUIRKS.CAP.DIGEST`. This is a stored format.
 pub(crate) fn write(call: &Call<'_>, body: &[u8]) -> String {
     let cap = call.cap.map(|cap| cap.to_string()).unwrap_or_default();
-    let (digest, _) = Uuid::new_v5(&Uuid::NAMESPACE_OID, body).as_u64_pair();
+    // Each step hashes the whole history, so the hash must be fast. It guards against no attacker.
+    let digest = xxh3_64(body);
     format!("{:x}.{cap}.{digest:x}", call.quirks.bits())
 }
 

@@ -29,9 +29,9 @@ struct Record {
 
 impl Consent {
     pub(super) fn of(home: &Path, workspace: &Path) -> Self {
-        let digest = Sha256::digest(workspace.as_os_str().as_encoded_bytes());
+        let digest = hex::encode(Sha256::digest(workspace.as_os_str().as_encoded_bytes()));
         Self {
-            file: home.join(FOLDER).join(format!("{digest:x}.json")),
+            file: home.join(FOLDER).join(format!("{digest}.json")),
             workspace: workspace.display().to_string(),
         }
     }

@@ -26,7 +26,7 @@ pub(super) fn of_file(file: &mut File) -> io::Result<String> {
 }
 
 fn hash(content: &[u8]) -> String {
-    format!("{:.24x}", Sha256::digest(content))
+    hex::encode(&Sha256::digest(content)[..12])
 }
 
 impl Call {
