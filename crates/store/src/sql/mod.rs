@@ -44,8 +44,16 @@ pub(crate) trait Backend: Send + Sync {
     fn read<T: Send + 'static>(&self, transaction: impl Transaction<T>) -> StoreFuture<'_, T>;
     fn foreign_writes(&self, seen: u64) -> BoxFuture<'_, u64>;
 
-    /// A write that should not queue behind those that wait for a lock.
+    /// An [ownership write](Self::ownership_write) that should not queue behind those that wait for a lock.
     fn urgent_write<T: Send + 'static>(
+        &self,
+        transaction: impl Transaction<T>,
+    ) -> StoreFuture<'_, T> {
+        self.ownership_write(transaction)
+    }
+
+    /// A write that only says which worker holds what. It need not outlast those workers' machines.
+    fn ownership_write<T: Send + 'static>(
         &self,
         transaction: impl Transaction<T>,
     ) -> StoreFuture<'_, T> {
@@ -80,7 +88,7 @@ impl<B: Backend> Store for B {
     }
 
     fn claim(&self, request: ClaimRequest) -> StoreFuture<'_, Claimed> {
-        self.write(move |sql: &mut dyn Sql| claim::claim(sql, &request))
+        self.ownership_write(move |sql: &mut dyn Sql| claim::claim(sql, &request))
     }
 
     fn commit(&self, commit: Arc<Commit>) -> StoreFuture<'_, Committed> {

@@ -18,10 +18,18 @@ type Result<T> = std::result::Result<T, StoreError>;
 const APPLICATION_ID: i64 = 0x5355_4241;
 const BUSY_TIMEOUT: Duration = Duration::from_secs(15);
 
+/// Whether a commit waits until it is on the disk. The log is in order, so a sync covers the commits before it too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Durability {
+    Unsynced,
+    Synced,
+}
+
 pub(super) struct Database {
     pub(super) connection: Connection,
     place: String,
     presence: Option<Presence>,
+    durability: Durability,
     /// Only the connection that writes has one.
     pub(super) reserve: Option<Reserve>,
 }
@@ -89,7 +97,8 @@ impl Database {
             Connection::open_with_flags(path, flags).map_err(|error| translate(&place, error))?;
         connection.busy_timeout(BUSY_TIMEOUT).map_err(|error| translate(&place, error))?;
         connection.set_prepared_statement_cache_capacity(128);
-        let database = Self { connection, place, presence: None, reserve: None };
+        let durability = Durability::Synced;
+        let database = Self { connection, place, presence: None, durability, reserve: None };
         // With the planner's stability guarantee, binding new values never prepares a statement again.
         let stable_plans = rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG;
         database
@@ -136,6 +145,18 @@ impl Database {
 
     fn script(&self, statements: &str) -> Result<()> {
         self.connection.execute_batch(statements).map_err(|error| translate(&self.place, error))
+    }
+
+    /// Holds for the transactions from now on.
+    pub(super) fn set_durability(&mut self, durability: Durability) -> Result<()> {
+        if durability != self.durability {
+            self.script(match durability {
+                Durability::Unsynced => "PRAGMA synchronous = NORMAL",
+                Durability::Synced => "PRAGMA synchronous = FULL",
+            })?;
+            self.durability = durability;
+        }
+        Ok(())
     }
 
     /// Runs `body` in a transaction that `begin` opens, and rolls back if anything fails.

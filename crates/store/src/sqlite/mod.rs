@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use subagent_protocol::BoxFuture;
 
-use self::database::Database;
+use self::database::{Database, Durability};
 use self::space::Reserve;
 use self::thread::{DatabaseThread, Role};
 use crate::sql::{Backend, ForeignWrites, Sql, Transaction};
@@ -93,18 +93,26 @@ impl SqliteStore {
             let database = Database::connect(&file.path, file.place.clone())?;
             let thread = DatabaseThread::start(database, Role::Upkeep)?;
             let reserve = file.reserve.clone();
-            thread.submit(move |sql: &mut dyn Sql| work(&reserve, sql)).await
+            thread.submit(move |sql: &mut dyn Sql| work(&reserve, sql), Durability::Synced).await
         })
     }
 }
 
 impl Backend for SqliteStore {
     fn write<T: Send + 'static>(&self, transaction: impl Transaction<T>) -> StoreFuture<'_, T> {
-        self.writer.submit(transaction)
+        self.writer.submit(transaction, Durability::Synced)
+    }
+
+    /// All workers are on the file's machine, so a power cut that loses this write has ended them too.
+    fn ownership_write<T: Send + 'static>(
+        &self,
+        transaction: impl Transaction<T>,
+    ) -> StoreFuture<'_, T> {
+        self.writer.submit(transaction, Durability::Unsynced)
     }
 
     fn read<T: Send + 'static>(&self, transaction: impl Transaction<T>) -> StoreFuture<'_, T> {
-        self.reader.as_ref().unwrap_or(&self.writer).submit(transaction)
+        self.reader.as_ref().unwrap_or(&self.writer).submit(transaction, Durability::Unsynced)
     }
 
     fn foreign_writes(&self, seen: u64) -> BoxFuture<'_, u64> {

@@ -62,3 +62,30 @@ async fn a_full_disk_is_named_loses_nothing_and_passes() {
     assert_eq!(reopened.runs(RunQuery::default()).await.unwrap().len(), acknowledged + 1);
     assert_eq!(reopened.journal(&claim.session.key).await.unwrap().len(), 2);
 }
+
+#[tokio::test]
+async fn only_a_transaction_of_ownership_writes_goes_unsynced() {
+    const NORMAL: i64 = 1;
+    const FULL: i64 = 2;
+    let folder = tempfile::tempdir().unwrap();
+    let store = SqliteStore::open(folder.path().join("store.db")).unwrap();
+    let level = |sql: &mut dyn Sql| sql.number("SELECT synchronous FROM pragma_synchronous", &[]);
+    assert_eq!(store.ownership_write(level).await, Ok(NORMAL));
+    assert_eq!(store.write(level).await, Ok(FULL));
+
+    // While one job holds the thread, the next three queue up for one transaction.
+    let barrier = Arc::new(std::sync::Barrier::new(2));
+    let inside = barrier.clone();
+    let holding = store.ownership_write(move |_: &mut dyn Sql| {
+        inside.wait();
+        inside.wait();
+        Ok(())
+    });
+    barrier.wait();
+    let mixed = [store.ownership_write(level), store.write(level), store.ownership_write(level)];
+    barrier.wait();
+    holding.await.unwrap();
+    for answer in mixed {
+        assert_eq!(answer.await, Ok(FULL));
+    }
+}

@@ -5,13 +5,22 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use super::database::Database;
+use super::database::{Database, Durability};
 use crate::sql::{ForeignWrites, Job, Sql, Transaction, job};
 use crate::{StoreError, StoreFuture};
 
 /// SQLite cannot signal another process, so an idle writer looks this often.
 const FOREIGN_WRITE_CHECK: Duration = Duration::from_millis(40);
 const MAX_BATCH: usize = 512;
+/// A transaction costs much the same for one job as for ten. So after a batch of this many, which shows that others
+/// are at work, the next is given a moment to fill. A run that works alone never waits.
+const BUSY_BATCH: usize = 4;
+const GATHERING: Duration = Duration::from_millis(1);
+
+struct Request {
+    job: Box<dyn Job>,
+    durability: Durability,
+}
 
 pub(super) enum Role {
     Reader,
@@ -22,7 +31,7 @@ pub(super) enum Role {
 }
 
 pub(super) struct DatabaseThread {
-    jobs: Option<Sender<Box<dyn Job>>>,
+    jobs: Option<Sender<Request>>,
     thread: Option<JoinHandle<()>>,
     place: String,
 }
@@ -45,10 +54,11 @@ impl DatabaseThread {
     pub(super) fn submit<T: Send + 'static>(
         &self,
         transaction: impl Transaction<T>,
+        durability: Durability,
     ) -> StoreFuture<'_, T> {
         let (job, answer) = job(&self.place, transaction);
         if let Some(jobs) = &self.jobs {
-            let _ = jobs.send(job);
+            let _ = jobs.send(Request { job, durability });
         }
         answer
     }
@@ -65,7 +75,7 @@ impl Drop for DatabaseThread {
 
 fn serve(
     mut database: Database,
-    queue: &Receiver<Box<dyn Job>>,
+    queue: &Receiver<Request>,
     role: &Role,
     mut version: Option<i64>,
 ) {
@@ -73,7 +83,7 @@ fn serve(
         Role::Reader => ("BEGIN", None),
         Role::Writer(foreign_writes) => ("BEGIN IMMEDIATE", foreign_writes.as_deref()),
         Role::Upkeep => {
-            for mut job in queue {
+            for Request { mut job, .. } in queue {
                 let outcome = job.run(&mut database);
                 job.answer(outcome);
             }
@@ -84,9 +94,13 @@ fn serve(
     loop {
         match queue.recv_timeout(longest_wait) {
             Ok(first) => {
-                let batch =
+                let batch: Vec<_> =
                     std::iter::once(first).chain(queue.try_iter()).take(MAX_BATCH).collect();
+                let is_busy = (BUSY_BATCH..MAX_BATCH).contains(&batch.len());
                 run_batch(&mut database, begin, batch);
+                if is_busy && foreign_writes.is_some() {
+                    std::thread::sleep(GATHERING);
+                }
             }
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return close(database),
@@ -115,13 +129,8 @@ fn data_version(database: &mut Database) -> Option<i64> {
     database.number("PRAGMA data_version", &[]).ok()
 }
 
-fn run_batch(database: &mut Database, begin: &str, mut batch: Vec<Box<dyn Job>>) {
-    let outcome = database.transaction(begin, |sql| {
-        for job in &mut batch {
-            job.run(sql)?;
-        }
-        Ok(())
-    });
+fn run_batch(database: &mut Database, begin: &str, mut batch: Vec<Request>) {
+    let outcome = transact(database, begin, &mut batch);
     if outcome.is_ok()
         && let Some(reserve) = &database.reserve
     {
@@ -129,11 +138,22 @@ fn run_batch(database: &mut Database, begin: &str, mut batch: Vec<Box<dyn Job>>)
     }
     let one_job_may_be_at_fault = batch.len() > 1
         && outcome.as_ref().is_err_and(|error| !matches!(error, StoreError::Unavailable { .. }));
-    for job in batch {
+    for request in batch {
         if one_job_may_be_at_fault {
-            run_batch(database, begin, vec![job]);
+            run_batch(database, begin, vec![request]);
         } else {
-            job.answer(outcome.clone());
+            request.job.answer(outcome.clone());
         }
     }
+}
+
+fn transact(database: &mut Database, begin: &str, batch: &mut [Request]) -> Result<(), StoreError> {
+    let strictest = batch.iter().map(|request| request.durability).max();
+    database.set_durability(strictest.unwrap_or(Durability::Synced))?;
+    database.transaction(begin, |sql| {
+        for request in batch {
+            request.job.run(sql)?;
+        }
+        Ok(())
+    })
 }
