@@ -33,10 +33,8 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
-    pub(crate) async fn save(&self, store: &dyn Store) -> Result<(), StoreError> {
-        let document = Document::new(BATCHES, &self.id, serde_json::to_string(self)?);
-        store.edit_documents(vec![DocumentEdit::Put(document)]).await?;
-        Ok(())
+    pub(crate) fn document(&self) -> Result<Document, StoreError> {
+        Ok(Document::new(BATCHES, &self.id, serde_json::to_string(self)?))
     }
 }
 

@@ -195,11 +195,8 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    /// The settings go first, so that pruning finds the pages of a batch whose saving was cut short.
     async fn save(self) -> Result<Batch, BatchError> {
-        let store = self.runtime.store();
-        self.settings.save(store).await?;
-        self.spool.save(store, &self.settings.id).await?;
+        self.spool.save(self.runtime.store(), &self.settings).await?;
         Ok(Batch { settings: self.settings, is_new: true })
     }
 }

@@ -8,7 +8,7 @@ use tokio::fs::File;
 use tokio::io::{AsyncBufReadExt, AsyncSeekExt, AsyncWriteExt, BufReader, BufWriter};
 
 use crate::BatchError;
-use crate::batch::BATCHES;
+use crate::batch::{BATCHES, Settings};
 
 const PAGE_BYTES: usize = 128 << 10;
 
@@ -46,15 +46,20 @@ impl Spool {
         self.0.write_all(format!("{number} {line}\n").as_bytes()).await
     }
 
-    pub(crate) async fn save(self, store: &dyn Store, batch: &str) -> Result<(), BatchError> {
+    /// The settings go with the first page, so that pruning finds the pages of a batch whose saving was cut short.
+    pub(crate) async fn save(self, store: &dyn Store, settings: &Settings) -> Result<(), BatchError> {
         let mut lines = self.rewind().await.map_err(BatchError::TemporaryFile)?;
+        let mut edits = vec![DocumentEdit::Put(settings.document()?)];
         for number in 0_u64.. {
             let text = read_page(&mut lines).await.map_err(BatchError::TemporaryFile)?;
-            if text.is_empty() {
+            if !text.is_empty() {
+                let page = Document::new(collection(&settings.id), format!("{number:012}"), text);
+                edits.push(DocumentEdit::Put(page));
+            }
+            if edits.is_empty() {
                 break;
             }
-            let page = Document::new(collection(batch), format!("{number:012}"), text);
-            store.edit_documents(vec![DocumentEdit::Put(page)]).await?;
+            store.edit_documents(std::mem::take(&mut edits)).await?;
         }
         Ok(())
     }

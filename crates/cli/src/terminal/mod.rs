@@ -22,7 +22,9 @@ pub(crate) use self::approval::{
     answer_keys, answer_letters, ask_on_terminal, call_lines, read_answer,
 };
 pub(crate) use self::logs::{mask_in_logs, show_logs};
-pub(crate) use self::notices::{Notices, with_outages};
+#[cfg(feature = "workflow")]
+pub(crate) use self::notices::with_outages;
+pub(crate) use self::notices::{Notices, outage_notes};
 #[cfg(feature = "workflow")]
 pub(crate) use self::phases::{phase_table, with_live_phases};
 pub(crate) use self::progress::{batch_bar, download_bar};

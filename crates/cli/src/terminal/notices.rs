@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use subagent_core::{Event, EventKind, Events, Notice};
+use parking_lot::Mutex;
+use subagent_core::{Event, EventKind, Notice};
 use subagent_protocol::RunId;
 
 use super::note;
@@ -43,21 +44,28 @@ impl Notices {
     }
 }
 
-/// Says on stderr what the runs wait for while `work` goes on.
-pub(crate) async fn with_outages<T>(mut events: Events, work: impl Future<Output = T>) -> T {
-    let mut notices = Notices::default();
+/// An observer that says on stderr what the runs wait for. Reading the runtime's events for this would
+/// wake a thread at every step of every run.
+pub(crate) fn outage_notes() -> impl Fn(&Event) + Send + Sync {
+    let notices = Mutex::new(Notices::default());
+    move |event| {
+        if !matches!(event.kind, EventKind::Notice(Notice::Compacted { .. }))
+            && let Some(line) = notices.lock().line(event)
+        {
+            note(line);
+        }
+    }
+}
+
+/// Says the same while `work` goes on, for a runtime that has already started.
+#[cfg(feature = "workflow")]
+pub(crate) async fn with_outages<T>(mut events: subagent_core::Events, work: impl Future<Output = T>) -> T {
+    let tell = outage_notes();
     let mut work = std::pin::pin!(work);
     loop {
         tokio::select! {
             outcome = &mut work => return outcome,
-            Some(event) = events.next() => {
-                if matches!(event.kind, EventKind::Notice(Notice::Compacted { .. })) {
-                    continue;
-                }
-                if let Some(line) = notices.line(&event) {
-                    note(line);
-                }
-            }
+            Some(event) = events.next() => tell(&event),
         }
     }
 }

@@ -80,7 +80,8 @@ async fn start_app(
     let per_call = startup.config.agents().first().map_or(1, |agent| agent.subagents.max_parallel);
     let configured = NonZeroUsize::new(per_call.min(startup.config.max_concurrent()));
     let parallel = parallel.or(configured).unwrap_or(NonZeroUsize::MIN);
-    Ok((startup.parallel(Some(parallel)).start_with(terminal::ask_on_terminal).await?, parallel))
+    let adjust = |runtime| terminal::ask_on_terminal(runtime).observe(terminal::outage_notes());
+    Ok((startup.parallel(Some(parallel)).start_with(adjust).await?, parallel))
 }
 
 async fn work(globals: &Globals, app: &App, batch: Batch) -> Outcome {
@@ -94,8 +95,7 @@ async fn work(globals: &Globals, app: &App, batch: Batch) -> Outcome {
     }
     let progress = report::progress(batch.task_count());
     let results = app.run_batch(batch)?.on_finished(progress);
-    let following = follow(results, globals.json, &mut signals);
-    let (exit, summary) = terminal::with_outages(app.events(), following).await;
+    let (exit, summary) = follow(results, globals.json, &mut signals).await;
     terminal::note(report::summary_text(&summary));
     if exit != Exit::Success {
         terminal::note(format_args!("to run the rest: subagent run --resume {id}"));
