@@ -47,7 +47,11 @@ impl Spool {
     }
 
     /// The settings go with the first page, so that pruning finds the pages of a batch whose saving was cut short.
-    pub(crate) async fn save(self, store: &dyn Store, settings: &Settings) -> Result<(), BatchError> {
+    pub(crate) async fn save(
+        self,
+        store: &dyn Store,
+        settings: &Settings,
+    ) -> Result<(), BatchError> {
         let mut lines = self.rewind().await.map_err(BatchError::TemporaryFile)?;
         let mut edits = vec![DocumentEdit::Put(settings.document()?)];
         for number in 0_u64.. {

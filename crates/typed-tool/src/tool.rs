@@ -39,7 +39,7 @@ pub struct TypedTool {
 /// ```
 pub fn tool<T, F>(name: impl Into<String>, description: impl Into<String>, function: F) -> TypedTool
 where
-    T: DeserializeOwned + JsonSchema,
+    T: DeserializeOwned + JsonSchema + 'static,
     F: AsyncFn(T) -> Result<String, CallError> + SendCall<(T,)> + Clone + Send + Sync + 'static,
 {
     TypedTool {
@@ -57,7 +57,7 @@ pub fn tool_with_context<T, F>(
     function: F,
 ) -> TypedTool
 where
-    T: DeserializeOwned + JsonSchema,
+    T: DeserializeOwned + JsonSchema + 'static,
     F: AsyncFn(ToolContext, T) -> Result<String, CallError>,
     F: SendCall<(ToolContext, T)> + Clone + Send + Sync + 'static,
 {

@@ -59,7 +59,10 @@ pub(crate) fn outage_notes() -> impl Fn(&Event) + Send + Sync {
 
 /// Says the same while `work` goes on, for a runtime that has already started.
 #[cfg(feature = "workflow")]
-pub(crate) async fn with_outages<T>(mut events: subagent_core::Events, work: impl Future<Output = T>) -> T {
+pub(crate) async fn with_outages<T>(
+    mut events: subagent_core::Events,
+    work: impl Future<Output = T>,
+) -> T {
     let tell = outage_notes();
     let mut work = std::pin::pin!(work);
     loop {

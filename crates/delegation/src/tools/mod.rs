@@ -125,7 +125,7 @@ fn given(arguments: Arguments<'_>) -> Value {
     arguments.present().filter_map(|name| Some((name, arguments.get(name)?.clone()))).collect()
 }
 
-pub(crate) fn read<A: DeserializeOwned + JsonSchema>(
+pub(crate) fn read<A: DeserializeOwned + JsonSchema + 'static>(
     arguments: Arguments<'_>,
 ) -> Result<A, ArgumentError> {
     read_arguments(&given(arguments))

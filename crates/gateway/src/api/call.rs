@@ -31,7 +31,7 @@ pub(crate) struct Call<Q = NoQuery, B = NoBody> {
     pub(super) body: B,
 }
 
-impl<Q: DeserializeOwned + JsonSchema, B: request::Body> Call<Q, B> {
+impl<Q: DeserializeOwned + JsonSchema + 'static, B: request::Body> Call<Q, B> {
     pub(super) async fn read(app: Arc<App>, request: Request) -> Result<Self> {
         let (mut parts, body) = request.into_parts();
         let path = parts.extract::<RawPathParams>().await;

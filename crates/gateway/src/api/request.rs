@@ -22,7 +22,7 @@ pub(crate) trait Body: Sized {
     fn schema(generator: &mut SchemaGenerator) -> Value;
 }
 
-impl<T: DeserializeOwned + JsonSchema> Body for T {
+impl<T: DeserializeOwned + JsonSchema + 'static> Body for T {
     fn read(json: Value) -> Result<Self> {
         Ok(read_arguments(&json)?)
     }

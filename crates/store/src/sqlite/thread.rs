@@ -73,12 +73,7 @@ impl Drop for DatabaseThread {
     }
 }
 
-fn serve(
-    mut database: Database,
-    queue: &Receiver<Request>,
-    role: &Role,
-    mut version: Option<i64>,
-) {
+fn serve(mut database: Database, queue: &Receiver<Request>, role: &Role, mut version: Option<i64>) {
     let (begin, foreign_writes) = match role {
         Role::Reader => ("BEGIN", None),
         Role::Writer(foreign_writes) => ("BEGIN IMMEDIATE", foreign_writes.as_deref()),

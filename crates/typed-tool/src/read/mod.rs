@@ -4,6 +4,10 @@ mod coerce;
 mod error;
 mod reader;
 
+use std::any::TypeId;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -14,11 +18,11 @@ use self::reader::{Notes, Reader};
 use crate::schema::outline;
 
 /// Reads a call's arguments as a `T`, with the leniency that the [crate's page](crate#how-a-call-is-read) describes.
-pub fn read_arguments<T: DeserializeOwned + JsonSchema>(
+pub fn read_arguments<T: DeserializeOwned + JsonSchema + 'static>(
     arguments: &Value,
 ) -> Result<T, ArgumentError> {
     Arguments::new(arguments)?;
-    let schema = &outline::<T>().to_value();
+    let schema = &*kept_outline::<T>();
     // Serde does not say which fields are required, or which names are aliases of one field. So every `""` is first
     // left out as a placeholder, and one is put back only when that supplies a field which turned out to be missing.
     let mut attempt = Attempt::new(arguments, schema, Vec::new());
@@ -32,6 +36,13 @@ pub fn read_arguments<T: DeserializeOwned + JsonSchema>(
             _ => error.explain(schema),
         }
     })
+}
+
+/// Generating a schema costs more than most tools' own work, so it is done once for each type.
+fn kept_outline<T: JsonSchema + 'static>() -> Arc<Value> {
+    static OUTLINES: Mutex<BTreeMap<TypeId, Arc<Value>>> = Mutex::new(BTreeMap::new());
+    let mut outlines = OUTLINES.lock().unwrap_or_else(PoisonError::into_inner);
+    outlines.entry(TypeId::of::<T>()).or_insert_with(|| outline::<T>().to_value().into()).clone()
 }
 
 struct Attempt<T> {

@@ -51,7 +51,7 @@ fn edit(old: &str, new: &str) -> Edit {
     Edit { old: old.into(), new: new.into(), all: false }
 }
 
-fn refusal<T: DeserializeOwned + JsonSchema>(arguments: Value) -> String {
+fn refusal<T: DeserializeOwned + JsonSchema + 'static>(arguments: Value) -> String {
     read_arguments::<T>(&arguments).err().unwrap().to_string()
 }
 
