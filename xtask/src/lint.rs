@@ -2,7 +2,7 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::workspace::{Workspace, run, test_cache};
-use crate::{Result, layers, readmes};
+use crate::{Result, fuzz, layers, readmes};
 
 /// Runs every check, the quick ones first, and reports all that failed.
 pub(crate) fn lint() -> Result {
@@ -37,6 +37,7 @@ pub(crate) fn lint() -> Result {
     let mut doc = workspace.cargo(["doc", "--workspace", "--all-features", "--no-deps"]);
     doc.env("RUSTDOCFLAGS", "-D warnings");
     commands.extend([clippy, doc]);
+    commands.extend(fuzz::checks(&workspace));
     let failures = commands.iter_mut().filter_map(|command| run(command).err());
     problems.extend(failures.map(|error| error.to_string()));
 

@@ -2,6 +2,7 @@
 
 mod crates;
 mod dist;
+mod fuzz;
 mod layers;
 mod lint;
 mod readmes;
@@ -23,6 +24,8 @@ Usage: cargo xtask TASK
   crates         Check each library alone, and run the core crates' examples from scratch projects
   chaos [ARGS]   Kill real workers at random instants, and count what that broke; see --help
   bench [ARGS]   Measure each speed target, with --peers beside rig; see --help
+  fuzz [NAME] [--seconds N]
+                 Fuzz each parser, or the one that is named, for N seconds (by default 120)
   dist           Make an archive of the binary and its manual, the wheel and the npm package
   semver COMMIT  Check that no library breaks a program written against COMMIT
 
@@ -37,6 +40,7 @@ fn main() -> ExitCode {
         Some(("crates", [])) => crates::crates(),
         Some(("chaos", rest)) => lab("chaos", rest),
         Some(("bench", rest)) => lab("bench", rest),
+        Some(("fuzz", rest)) => fuzz::fuzz(rest),
         Some(("dist", [])) => dist::dist(),
         Some(("semver", [commit])) => semver::semver(commit),
         Some(("help" | "--help" | "-h", _)) => {
