@@ -12,7 +12,7 @@ const MAX_FOLDERS: usize = 8;
 /// Each later redirection holds a copy of the folder.
 const MAX_FOLDER_BYTES: usize = 1024;
 /// Bash takes this out of the text before it looks for keywords and operators.
-const CONTINUATION: &str = "\\\n";
+pub(crate) const CONTINUATION: &str = "\\\n";
 
 pub(crate) struct Found {
     pub(crate) analysis: Analysis,

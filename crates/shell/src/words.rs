@@ -1,6 +1,6 @@
 //! Quotes, variables, wildcards and substitutions.
 
-use crate::reader::{Reader, ends_word, is_in_name, unclosed};
+use crate::reader::{CONTINUATION, Reader, ends_word, is_in_name, unclosed};
 use crate::{Result, UNKNOWN, Undecidable};
 
 /// What a process substitution turns into.
@@ -108,15 +108,17 @@ impl Reader<'_> {
             self.substitution()?;
         } else if self.take("{") {
             check_parameter(self.take_until('}')?)?;
-        } else if self.rest.starts_with('[') || self.rest.starts_with("\\\n") {
+        } else if self.rest.starts_with('[') || self.rest.starts_with(CONTINUATION) {
             return Err(self.unexpected());
         } else if self.rest.starts_with(|next| SPECIAL_PARAMETERS.contains(next)) {
             self.next_char();
             // Bash's reader and its expander disagree on where `$$(` and `$${` end.
-            if self.rest.starts_with(['(', '{', '[', '\'']) {
+            if self.rest.trim_start_matches(CONTINUATION).starts_with(['(', '{', '[', '\'']) {
                 return Err(self.unexpected());
             }
-        } else if self.take_while(is_in_name).is_empty() {
+        } else if self.rest.starts_with(is_in_name) {
+            while !self.take_while(is_in_name).is_empty() || self.take(CONTINUATION) {}
+        } else {
             return Ok('$');
         }
         Ok(UNKNOWN)

@@ -32,6 +32,7 @@ fn every_part_is_found_without_its_quotes() {
         ("bash --version", "bash·--version"),
         ("[[ a ]]\\\n && b ]]", "b·]]"),
         ("time -p\\\n a &&\\\n{\\\n b; }", "a b"),
+        ("a \"$HO\\\nME/b\" $X\\\n c", "a·?/b·?·c"),
         ("[[ 1 -eq 1&&2 -gt 1 ]] && a", "a"),
         (commit, "cat git·commit·-m·?"),
     ] {
@@ -130,6 +131,7 @@ fn what_could_run_anything_is_undecidable() {
         "(\\\n(n))",
         "a $(\\\n(n))",
         "(case a in esac\\\n | b)\nesac)",
+        "a \"$$\\\n(b)\"",
         "env $X=1 a",
         "a 'b",
         "a &&",
