@@ -84,7 +84,7 @@ pub(crate) fn profile(
             if level.eq_ignore_ascii_case("none") { "off" } else { level }.parse()
         }),
         isolation: settings.get(Key::Isolation, str::parse),
-        output_schema: settings.get(Key::OutputSchema, |text| serde_json::from_str(text)),
+        output_schema: settings.get(Key::OutputSchema, |text| serde_json::from_str(text)).flatten(),
         check: command(fields)?,
         ..Profile::default()
     };

@@ -84,6 +84,13 @@ pub(crate) fn read(fields: &Fields, body: &str) -> Result<Profile, String> {
         }
         map.insert(name, value);
     }
+    // The schema is exported as a string of JSON.
+    if let Some(schema) = map.get_mut("output_schema")
+        && let Some(text) = schema.as_str()
+    {
+        *schema = serde_json::from_str(text)
+            .map_err(|error| format!("`output_schema` is not valid JSON: {error}"))?;
+    }
     from_json(map)
 }
 

@@ -139,6 +139,7 @@ fn a_restriction_that_cannot_be_read_fails_the_file() {
         ("permission:\n  bash: [", "`permission`"),
         ("permissionMode: paln", "paln"),
         ("format: subagent/1\nslug: a\ndeny_tools: [exec]", "deny_tools"),
+        ("format: subagent/1\nslug: a\noutput_schema: '{'", "not valid JSON"),
         ("name: ephemeral", "reserved"),
         (&nested, "limit of 128"),
         (&format!("notes: {}{}", "[".repeat(130), "]".repeat(130)), "limit of 128"),
@@ -253,6 +254,7 @@ fn export_then_import_changes_nothing() {
         (odd.title, odd.summary, odd.model) = (String::new(), text.into(), Some(text.into()));
         odd.denied_tools = vec![text.into(), "Bash".into(), "Bash".into()];
         odd.thinking = Some(Thinking::Off);
+        odd.output_schema = Some(json!({"type": "string", "description": text}));
         profiles.push(odd);
     }
     for original in &profiles {
