@@ -6,11 +6,9 @@ use std::sync::LazyLock;
 
 use subagent_announce::protocol::{RunResult, Status};
 use subagent_announce::{Completion, Secrets, sanitise, visible_reply, without_thinking};
-use subagent_fuzz::{position, stretched};
+use subagent_fuzz::{pick, position, stretched};
 
 const HELD: &str = "plum42-held";
-/// The part after `ghp_` of a key that only its shape gives away.
-const SHAPED: &str = "4f9c2b7e1d8a6350c4e2";
 
 static SECRETS: LazyLock<Secrets> = LazyLock::new(|| Secrets::new([HELD]));
 
@@ -23,6 +21,11 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     a_result_cannot_leave_its_block(text);
 });
 
+/// Digits that differ for each text. libFuzzer would learn a constant, and write it into the text itself.
+fn canary(text: &str) -> String {
+    format!("{:020}", pick(text, usize::MAX))
+}
+
 fn only_thoughts_are_taken_out(text: &str) {
     let answer = without_thinking(text);
     let mut written = text.chars();
@@ -30,20 +33,19 @@ fn only_thoughts_are_taken_out(text: &str) {
     if !text.to_ascii_lowercase().contains("th") {
         assert_eq!(answer, text);
     }
-    if !text.contains("pondering") {
-        let shown = sanitise(&format!("<think>pondering</think>{text}"), &SECRETS);
-        assert!(!shown.contains("pondering"), "{shown:?}");
-    }
+    let thought = canary(text);
+    let shown = sanitise(&format!("<think>{thought}</think>{text}"), &SECRETS);
+    assert!(!shown.contains(&thought), "{shown:?}");
 }
 
 fn no_credential_is_shown(text: &str) {
     let (before, after) = text.split_at(position(text, 1));
-    let leaky = format!("{before}{HELD} ghp_{SHAPED} {after}");
+    let key = canary(text);
+    let leaky = format!("{before}{HELD} ghp_{key} {after}");
     let reply = visible_reply(&leaky, &SECRETS).unwrap_or_default();
     assert!(!reply.contains(|c: char| c.is_control() && c != '\n' && c != '\t'), "{reply:?}");
     for shown in [reply, sanitise(&leaky, &SECRETS)] {
-        assert!(!shown.contains(HELD), "{shown:?}");
-        assert!(!shown.contains(SHAPED) || text.contains(SHAPED), "{shown:?}");
+        assert!(!shown.contains(HELD) && !shown.contains(&key), "{shown:?}");
     }
 }
 
