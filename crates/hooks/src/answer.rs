@@ -67,8 +67,9 @@ impl Answer {
     pub(crate) fn of(event: Event, exit: &Exit) -> Result<Self, Failure> {
         let stdout = exit.stdout.trim_start_matches('\u{feff}').trim();
         let stderr = exit.stderr.trim();
+        let error = if stderr.is_empty() { "it gave no reason" } else { stderr };
         if CANNOT_START.contains(&exit.code) {
-            return Err(Failure::NotFound(excerpt(stderr, ERROR_CHARS)));
+            return Err(Failure::NotFound(excerpt(error, ERROR_CHARS)));
         }
         let is_json = stdout.starts_with('{') && stdout.ends_with('}');
         let mut answer = match is_json.then(|| serde_json::from_str(stdout)) {
@@ -86,7 +87,7 @@ impl Answer {
             0 if event == Event::UserPromptSubmit => answer.context = filled(Some(stdout.into())),
             0 => {}
             code => {
-                let error = excerpt(stderr, ERROR_CHARS);
+                let error = excerpt(error, ERROR_CHARS);
                 answer.warnings.push(format!("exited with {code}, which blocks nothing: {error}"));
             }
         }

@@ -120,7 +120,7 @@ impl Subagent {
         });
         if self.schedules().lack_a_scheduler().await? {
             let advice = "keep `subagent worker` or `subagent serve` running, with cron.enabled on";
-            findings.push(advise("schedules", "no process is there to fire jobs", advice));
+            findings.push(advise("schedules", "no process is there to start jobs", advice));
         }
         findings.extend(warn_of_each("webhooks", self.config().webhook_problem().as_slice()));
         Ok(())

@@ -257,9 +257,9 @@ fn the_manual_s_nightly_job_works_from_start_to_end() {
         Process::start(&mut shell, "").finish().exits(0)
     };
     let added =
-        run_line("subagent cron add --name nightly").says("no process is there to fire jobs");
+        run_line("subagent cron add --name nightly").says("no process is there to start jobs");
     assert_eq!(added.stdout.matches(" 03:00:00 +0").count(), 3, "{added:?}");
-    world.run(&["doctor"]).prints("no process is there to fire jobs");
+    world.run(&["doctor"]).prints("no process is there to start jobs");
     run_line("subagent cron run nightly").says("delivery: delivered");
     run_line("subagent cron runs nightly").prints("success").prints("delivered");
     assert_eq!(receiver.requests(true)[0]["verified"]["title"], "nightly");
@@ -268,5 +268,5 @@ fn the_manual_s_nightly_job_works_from_start_to_end() {
     let worker = world.spawn(&Vec::from_iter(unit.split(' ').skip(1)));
     wait_until(|| run_line("subagent cron list").prints("nightly").stderr.is_empty());
     worker.signal("TERM").exits(0);
-    run_line("subagent cron list").says("no process is there to fire jobs");
+    run_line("subagent cron list").says("no process is there to start jobs");
 }

@@ -15,7 +15,7 @@ use crate::signals::Signals;
 use crate::terminal;
 
 const NO_SCHEDULER: &str =
-    "no process is there to fire jobs; keep `subagent worker` or `subagent serve` running";
+    "no process is there to start jobs; keep `subagent worker` or `subagent serve` running";
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
