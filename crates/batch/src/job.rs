@@ -40,7 +40,8 @@ struct History {
 impl Job {
     /// Returns `None` if the batch was halted first.
     pub(crate) async fn run(self, task: Task) -> Result<Option<Ended>, Error> {
-        let mut history = self.history().await?;
+        // The large steps are boxed, so that a job is cheap to start and small while it waits.
+        let mut history = Box::pin(self.history()).await?;
         if let Some(last) = history.attempts.pop() {
             if last.status == Status::Success {
                 return Ok(Some(self.ended(last, Evidence::Nothing, &history)));
@@ -53,7 +54,7 @@ impl Job {
             }
             history.attempts.push(last);
         }
-        let accepted = self.next_attempt(task, &history).await?;
+        let accepted = Box::pin(self.next_attempt(task, &history)).await?;
         let Some(result) = self.wait(&accepted).await? else { return Ok(None) };
         let evidence = evidence(&result, &history);
         Ok(Some(self.ended(result, evidence, &history)))
@@ -66,7 +67,7 @@ impl Job {
             && !history.is_diverted
             && history.attempts.iter().any(|attempt| has_work_for(attempt, last))
         {
-            return self.runtime.retry(&last.run_id, &Changes::default()).await;
+            return Box::pin(self.runtime.retry(&last.run_id, &Changes::default())).await;
         }
         let mut spawn = Spawn::blocking(task);
         spawn.group = Some((self.batch.clone(), self.index));

@@ -216,7 +216,8 @@ impl Dispatcher {
             if !pause.is_zero() {
                 tokio::time::sleep(pause).await;
             }
-            driver::drive(runtime, claim, stop_orders).await
+            // Boxed, or its many kilobytes would be copied again and again on the way into the task.
+            Box::pin(driver::drive(runtime, claim, stop_orders)).await
         });
         self.held.insert(task.id(), held);
     }
