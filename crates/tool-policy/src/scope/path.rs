@@ -40,10 +40,8 @@ impl PathScope {
             starts.into_iter().find_map(|(mark, start)| Some((start, scope.strip_prefix(mark)?)));
         let (start, rest) = anchored.unwrap_or((Start::Workspace, scope));
         let is_name = anchored.is_none() && !rest.trim_end_matches('/').contains('/');
-        // Paths arrive without such steps, so a scope that kept one would match nothing.
-        let steps: Vec<_> = rest.split('/').filter(|step| !matches!(*step, "" | ".")).collect();
         // What matches a folder matches all that is in it, and `x/**` should hide the folder too.
-        let glob = match steps.join("/").as_str() {
+        let glob = match plain_steps(rest).join("/").as_str() {
             "" => "**".to_owned(),
             name if is_name => format!("**/{name}"),
             path => path.strip_suffix("/**").unwrap_or(path).to_owned(),
@@ -71,6 +69,21 @@ impl PathScope {
             Start::Home => folders.home.as_deref().is_some_and(fits_below),
         }
     }
+}
+
+/// Paths arrive without empty steps, `.` or `..`, so a scope that kept one would match nothing.
+fn plain_steps(scope: &str) -> Vec<&str> {
+    let mut steps = Vec::new();
+    for step in scope.split('/') {
+        match step {
+            "" | "." => {}
+            ".." if steps.last().is_some_and(|last| !matches!(*last, ".." | "**")) => {
+                steps.pop();
+            }
+            step => steps.push(step),
+        }
+    }
+    steps
 }
 
 /// A name such as `[id]` or `a{` is also a name, so the text itself matches beside the glob.

@@ -107,6 +107,8 @@ fn a_path_is_matched_as_in_gitignore() {
         ("app/[id]/**", "app/[id]/page.tsx", YES),
         ("a{", "a{", YES),
         ("src//./a/**", "src/a/b.rs", YES),
+        ("lib/../src/**", "src/b.rs", YES),
+        ("lib/../src/**", "lib/b.rs", NO),
         ("././src/.", "src/b.rs", YES),
         ("src/.", "lib/src/b.rs", NO),
         ("*.md", "/opt/skills/a.md", NO),
