@@ -15,7 +15,7 @@ const MAX_BATCH: usize = 512;
 /// A transaction costs much the same for one job as for ten. So after a batch of this many, which shows that others
 /// are at work, the next is given a moment to fill. A run that works alone never waits.
 const BUSY_BATCH: usize = 4;
-const GATHERING: Duration = Duration::from_millis(1);
+const GATHERING: Duration = Duration::from_millis(2);
 
 struct Request {
     job: Box<dyn Job>,

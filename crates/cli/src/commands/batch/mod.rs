@@ -87,7 +87,8 @@ async fn start_app(
 async fn work(globals: &Globals, app: &App, batch: Batch) -> Outcome {
     let mut signals = Signals::listen()?;
     let id = batch.id().to_owned();
-    terminal::note(format_args!("batch {id}: {} tasks", batch.task_count()));
+    let count = batch.task_count();
+    terminal::note(format_args!("batch {id}: {count} task{}", if count == 1 { "" } else { "s" }));
     for (model, asked_for) in batch.models() {
         if signals.race(app.prepare_model(model, asked_for)).await.is_err() {
             return Ok(Exit::Interrupted);
