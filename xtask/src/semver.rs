@@ -13,6 +13,9 @@ use crate::workspace::{Package, Workspace, run};
 const RUSTDOC_FLAGS: &str = "-Z unstable-options --output-format=json --document-private-items \
     --document-hidden-items --cap-lints=allow";
 
+/// Crates that only re-export all of another. The checker does not follow an item into another crate.
+const FACADES: [(&str, &str); 1] = [("subagent_config", "subagent_wiring")];
+
 pub(crate) fn semver(commit: &OsStr) -> Result {
     let current = Workspace::read()?;
     run(&mut current.cargo(["semver-checks", "--version"]))
@@ -24,6 +27,9 @@ pub(crate) fn semver(commit: &OsStr) -> Result {
     // A wrapper that does nothing still keeps the two sides' own crates apart in one target folder.
     document(released.cargo([]).env("RUSTC_WORKSPACE_WRAPPER", "env"), &target, &old_docs)?;
     document(&mut current.cargo([]), &target, &new_docs)?;
+    for (facade, source) in FACADES {
+        stand_in(&new_docs, facade, source)?;
+    }
 
     let mut breaks = Vec::new();
     for old in released.libraries() {
@@ -63,6 +69,12 @@ fn document(cargo: &mut Command, target: &Path, folder: &Path) -> Result {
     // The JSON form of the documentation is not stable yet.
     run(cargo.arg(target).env("RUSTC_BOOTSTRAP", "1").env("RUSTDOCFLAGS", RUSTDOC_FLAGS))?;
     run(Command::new("mv").arg(target.join("doc")).arg(folder))
+}
+
+/// Puts the documentation of `source` in the place of that of `facade`, under the latter's name.
+fn stand_in(folder: &Path, facade: &str, source: &str) -> Result {
+    let docs = std::fs::read_to_string(folder.join(format!("{source}.json")))?;
+    Ok(std::fs::write(folder.join(format!("{facade}.json")), docs.replace(source, facade))?)
 }
 
 /// The features that are gone, or are no longer on by default.

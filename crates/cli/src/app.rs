@@ -4,10 +4,10 @@ use std::num::NonZeroUsize;
 use std::ops::Deref;
 
 use subagent::{Builder, Subagent};
-use subagent_config::{Config, Sources};
 use subagent_core::{RuntimeBuilder, Work};
 use subagent_protocol::{SessionKey, Task};
 use subagent_session::Role;
+use subagent_wiring::{Config, Sources};
 
 use crate::Globals;
 use crate::commands::models;

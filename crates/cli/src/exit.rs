@@ -5,10 +5,10 @@ use std::process::ExitCode;
 
 use subagent::LookupError;
 use subagent::discord::BotError;
-use subagent_config::ConfigError;
 use subagent_core::{Error, PlanError};
 use subagent_protocol::ArgumentError;
 use subagent_store::StoreError;
+use subagent_wiring::ConfigError;
 
 use crate::terminal;
 

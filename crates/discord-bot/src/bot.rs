@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use subagent_config::{Config, ConfigError, Discord as Settings};
 use subagent_core::{Runtime, RuntimeBuilder, Service, ServiceError};
 use subagent_discord::{Discord, DiscordError, Listener};
 use subagent_protocol::{BoxFuture, Cancellation};
+use subagent_wiring::{Config, ConfigError, Discord as Settings};
 
 use crate::inbox::Inbox;
 use crate::{menu, typing};

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use subagent_config::DiscordTerms;
 use subagent_core::{Error, Runtime};
 use subagent_delegation::receive;
 use subagent_discord::{Discord, Incoming};
 use subagent_plan::{Bindings, Conversation};
 use subagent_protocol::Outgoing;
+use subagent_wiring::DiscordTerms;
 
 use crate::lanes::Lanes;
 use crate::menu;

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::{Value, json};
-use subagent_config::{Config, Sources, Wiring};
 use subagent_core::{Runtime, RuntimeBuilder, Work};
 use subagent_protocol::Task;
 use subagent_testkit::{MockServer, Request};
+use subagent_wiring::{Config, Sources, Wiring};
 use tempfile::TempDir;
 
 use crate::{Process, Result};

@@ -3,10 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use subagent_config::{Config, Services};
 use subagent_core::{Events, Runtime, Service};
 use subagent_protocol::{RunId, Task};
 use subagent_store::Store;
+use subagent_wiring::{Config, Services};
 use tokio::sync::OnceCell;
 
 use crate::{Ask, Builder, ChatBuilder, Result, Run};
@@ -25,6 +25,7 @@ pub(crate) struct Inner {
     pub(crate) resources: Services,
     pub(crate) resources_closed: OnceCell<()>,
     pub(crate) services: Vec<Box<dyn Service>>,
+    #[cfg(feature = "schedule")]
     pub(crate) scheduler: Option<subagent_schedule::Scheduler>,
     pub(crate) warnings: Vec<String>,
     #[cfg(feature = "gateway")]

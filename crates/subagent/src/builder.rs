@@ -5,16 +5,15 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use subagent_config::{Config, ConfigError, Sources, Wiring};
 use subagent_core::{
     ApprovalAnswer, ApprovalRequest, Event, Extension, Question, RuntimeBuilder, Service, Work,
 };
 use subagent_protocol::{Channel, Task, Tool};
-use subagent_schedule::{CronTool, Scheduler};
+use subagent_wiring::{Config, ConfigError, Sources, Wiring};
 
 use crate::app::Inner;
 use crate::model::Adapter;
-use crate::{AsyncModel, Result, Subagent, trusted_rules};
+use crate::{AsyncModel, Result, Subagent};
 
 /// A change to the core's builder, which exists only once the config is read and the store is open.
 type Step = Box<dyn FnOnce(RuntimeBuilder) -> RuntimeBuilder + Send>;
@@ -36,8 +35,8 @@ pub struct Builder {
     wiring: Wiring,
     steps: Vec<Step>,
     services: Vec<Box<dyn Service>>,
-    scheduler: bool,
-    cron_tool: bool,
+    #[cfg(feature = "schedule")]
+    pub(crate) scheduling: crate::schedules::Scheduling,
     #[cfg(feature = "gateway")]
     gateway: Option<crate::Listen>,
     #[cfg(feature = "discord")]
@@ -59,8 +58,8 @@ impl Builder {
             wiring: Wiring::default(),
             steps: Vec::new(),
             services: Vec::new(),
-            scheduler: false,
-            cron_tool: false,
+            #[cfg(feature = "schedule")]
+            scheduling: Default::default(),
             #[cfg(feature = "gateway")]
             gateway: None,
             #[cfg(feature = "discord")]
@@ -217,18 +216,6 @@ impl Builder {
         self
     }
 
-    /// Adds the scheduler, which [`Subagent::serve`] runs, and the channels for the results of jobs and for webhooks.
-    pub fn scheduler(mut self) -> Self {
-        self.scheduler = true;
-        self
-    }
-
-    /// Offers conversations the tool `cron`, with which a model manages jobs of its own.
-    pub fn cron_tool(mut self) -> Self {
-        self.cron_tool = true;
-        self
-    }
-
     /// Adds the HTTP API and the web pages, which [`Subagent::serve`] runs.
     #[cfg(feature = "gateway")]
     pub fn gateway(mut self, listen: crate::Listen) -> Self {
@@ -280,26 +267,18 @@ impl Builder {
         let calls_tools = !matches!(self.work, Work::Nothing | Work::Kills);
         self.wiring.connect_mcp = self.connect_mcp.unwrap_or(calls_tools);
         let store = config.open_store().await?;
+        #[cfg_attr(not(feature = "schedule"), expect(unused_mut))]
         let mut wired = config.wire(store.clone(), self.wiring).await?;
         let mut runtime = subagent_clients::attach(wired.builder).work(self.work);
         if let Some(limit) = self.parallel {
             runtime = runtime.max_concurrent(limit.get());
         }
-        if config.has_home() {
-            let home = config.home().to_owned();
-            runtime = runtime.workspace_rules(move |folder| trusted_rules::read(&home, folder));
-        }
-        let cron = config.cron();
-        if self.cron_tool && cron.enabled && cron.max_model_jobs > 0 {
-            runtime = runtime.session_tools([Arc::new(CronTool::new(cron.clone())) as _]);
-        }
-        let scheduler = self.scheduler.then(|| Scheduler::new(store.clone(), cron));
-        if let Some(scheduler) = &scheduler {
-            self.services.push(Box::new(scheduler.clone()));
-            let problem = config.webhook_problem();
-            wired
-                .warnings
-                .extend(problem.map(|why| format!("no webhooks are sent from here: {why}")));
+        #[cfg(feature = "schedule")]
+        let scheduler = self.scheduling.scheduler(&config, &store, &mut wired.warnings);
+        #[cfg(feature = "schedule")]
+        {
+            runtime = runtime.session_tools(self.scheduling.cron_tool(&config));
+            self.services.extend(scheduler.clone().map(|it| Box::new(it) as Box<dyn Service>));
         }
         for service in &self.services {
             runtime = service.attach(runtime);
@@ -322,6 +301,7 @@ impl Builder {
             resources: wired.services,
             resources_closed: Default::default(),
             services: self.services,
+            #[cfg(feature = "schedule")]
             scheduler,
             #[cfg(feature = "gateway")]
             endpoint,

@@ -3,11 +3,11 @@
 //! [`Subagent::doctor`] makes all of them. [`check_config`] needs only a config, so it works when nothing starts.
 
 use serde::Serialize;
-use subagent_config::Config;
-pub use subagent_config::Verdict;
 use subagent_core::{PlanError, Spawn};
 use subagent_protocol::{RunId, Status, Task};
 use subagent_store::RunQuery;
+use subagent_wiring::Config;
+pub use subagent_wiring::Verdict;
 
 use crate::{Result, Subagent};
 
@@ -118,6 +118,13 @@ impl Subagent {
             0 => pass("dead messages", "none"),
             dead => advise("dead messages", dead, "see `outbox list`, then `outbox retry`"),
         });
+        #[cfg(feature = "schedule")]
+        self.check_schedules(findings).await?;
+        Ok(())
+    }
+
+    #[cfg(feature = "schedule")]
+    async fn check_schedules(&self, findings: &mut Vec<Finding>) -> Result<()> {
         if self.schedules().lack_a_scheduler().await? {
             let advice = "keep `subagent worker` or `subagent serve` running, with cron.enabled on";
             findings.push(advise("schedules", "no process is there to start jobs", advice));

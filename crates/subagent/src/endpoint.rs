@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
 
-use subagent_config::Config;
 use subagent_gateway::{BoundGateway, Gateway};
+use subagent_wiring::Config;
 
 use crate::{Error, Result, Subagent};
 

@@ -4,10 +4,10 @@ use std::io;
 use std::path::PathBuf;
 
 use subagent_batch::BatchError;
-use subagent_config::ConfigError;
 use subagent_core::{PlanError, ServiceError};
 use subagent_protocol::{Reason, RunResult};
 use subagent_store::StoreError;
+use subagent_wiring::ConfigError;
 
 use crate::LookupError;
 
@@ -67,6 +67,7 @@ pub enum Error {
     #[error(transparent)]
     Service(ServiceError),
     /// A job cannot be added, found, changed or fired.
+    #[cfg(feature = "schedule")]
     #[error(transparent)]
     Schedule(#[from] subagent_schedule::ScheduleError),
 }

@@ -17,9 +17,9 @@ pub mod prelude;
 mod profiles;
 mod retry;
 mod run;
+#[cfg(feature = "schedule")]
 mod schedules;
 mod serve;
-mod trusted_rules;
 #[cfg(feature = "workflow")]
 mod workflows;
 mod worktrees;
@@ -42,8 +42,6 @@ pub use subagent_core::{Event, EventKind, Extension, Question, Service, Work};
 pub use subagent_protocol::{AttachedFile, Merged, RunId, RunResult, Status, Task};
 pub use subagent_typed_tool::{CallError, tool, tool_with_context};
 
-pub use subagent_schedule as schedule;
-
 #[cfg(feature = "discord")]
 pub use subagent_discord_bot as discord;
 #[cfg(feature = "gateway")]
@@ -53,13 +51,15 @@ pub use subagent_hooks as hooks;
 pub use subagent_mcp_server as mcp_server;
 #[cfg(feature = "media")]
 pub use subagent_media as media;
+#[cfg(feature = "schedule")]
+pub use subagent_schedule as schedule;
 #[cfg(feature = "workflow")]
 pub use subagent_workflow as workflow;
 pub use {
-    schemars, serde_json, subagent_batch as batch, subagent_config as config,
-    subagent_core as runtime, subagent_delegation as delegation, subagent_plan as plan,
-    subagent_profile as profile, subagent_protocol as protocol, subagent_providers as providers,
-    subagent_store as store, subagent_tool_policy as policy, subagent_typed_tool as typed_tool,
+    schemars, serde_json, subagent_batch as batch, subagent_core as runtime,
+    subagent_delegation as delegation, subagent_plan as plan, subagent_profile as profile,
+    subagent_protocol as protocol, subagent_providers as providers, subagent_store as store,
+    subagent_tool_policy as policy, subagent_typed_tool as typed_tool, subagent_wiring as config,
     tokio,
 };
 

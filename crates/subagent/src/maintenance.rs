@@ -8,10 +8,10 @@ use std::time::Duration;
 use serde::Serialize;
 use subagent_batch::Batch;
 use subagent_clients::Clients;
-use subagent_config::Wiring;
 use subagent_core::Work;
 use subagent_protocol::RunResult;
 use subagent_store::{SessionRecord, Store, StoreError};
+use subagent_wiring::Wiring;
 
 use crate::{Error, Result, Subagent};
 

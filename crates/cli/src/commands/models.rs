@@ -4,8 +4,8 @@ use std::io::{self, IsTerminal};
 
 use serde_json::{Value, json};
 use subagent::ModelTest;
-use subagent_config::{Config, SavedModel};
 use subagent_protocol::ModelInfo;
+use subagent_wiring::{Config, SavedModel};
 
 use crate::Globals;
 use crate::app::App;

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use serde_json::{Value, json};
-use subagent_config::{Trust, TrustItem, TrustKind};
+use subagent_wiring::{Trust, TrustItem, TrustKind};
 
 use crate::exit::{Exit, Failure, Outcome};
 use crate::{Globals, input, terminal};

@@ -18,9 +18,9 @@ fn database(world: &World) -> PathBuf {
 
 /// Acts as a host that shares the store, and leaves the work to the binary.
 fn as_host<T>(world: &World, act: impl AsyncFnOnce(&Runtime) -> T) -> T {
-    let mut sources = subagent_config::Sources::default();
+    let mut sources = subagent_wiring::Sources::default();
     (sources.home, sources.workspace) = (Some(world.home()), Some(world.workspace()));
-    let config = subagent_config::Config::load_with(&sources, |_| None).unwrap();
+    let config = subagent_wiring::Config::load_with(&sources, |_| None).unwrap();
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let wired =
             config.wire(config.open_store().await.unwrap(), Default::default()).await.unwrap();
