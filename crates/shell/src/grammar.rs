@@ -146,7 +146,7 @@ impl Reader<'_> {
         if !is_name(name) || !self.rest.starts_with(ends_word) {
             return Err(self.unexpected());
         }
-        programs::record(vec![format!("{name}={UNKNOWN}")], 1, self.found)?;
+        programs::record(vec![format!("{name}={UNKNOWN}")], 1, false, self.found)?;
         self.skip_lines()?;
         if self.take_keyword("in") {
             self.skip_blanks();
@@ -218,6 +218,7 @@ impl Reader<'_> {
         let mut words = Vec::new();
         let mut assignments = 0;
         let mut has_redirection = false;
+        let mut splits = false;
         loop {
             self.skip_blanks();
             if self.redirection()? {
@@ -226,7 +227,9 @@ impl Reader<'_> {
                 if assignments == words.len() && assigned_name(self.rest).is_some() {
                     assignments += 1;
                 }
-                let word = self.word()?;
+                let (word, word_splits) = self.argument()?;
+                let is_assignment = words.len() < assignments;
+                splits |= word_splits && !is_assignment;
                 // `{name}>file` is a redirection, and no argument.
                 if word.starts_with('{') && self.rest.starts_with(['<', '>']) {
                     return Err(self.unexpected());
@@ -242,7 +245,7 @@ impl Reader<'_> {
         if words.is_empty() && !has_redirection {
             return Err(self.unexpected());
         }
-        programs::record(words, assignments, self.found)
+        programs::record(words, assignments, splits, self.found)
     }
 
     /// What a function holds counts as run, whether it is called or not.

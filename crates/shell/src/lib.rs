@@ -4,6 +4,7 @@ mod grammar;
 mod programs;
 mod reader;
 mod redirections;
+mod unknown_words;
 mod words;
 mod wrappers;
 

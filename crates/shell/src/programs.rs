@@ -1,7 +1,7 @@
 //! What a simple command comes to, by the program that it names.
 
 use crate::reader::{Found, assigned_name, is_name};
-use crate::{Command, Result, UNKNOWN, Undecidable, wrappers};
+use crate::{Command, Result, UNKNOWN, Undecidable, unknown_words, wrappers};
 
 /// Each wrapped command is a copy of the words after its wrapper.
 const MAX_WRAPPED: usize = 8;
@@ -22,8 +22,14 @@ pub(crate) fn is_among(names: &str, name: &str) -> bool {
     names.split(' ').any(|known| known == name)
 }
 
-/// Records a simple command, whose first `assignments` words set variables.
-pub(crate) fn record(words: Vec<String>, assignments: usize, found: &mut Found) -> Result<()> {
+/// Records a simple command, whose first `assignments` words set variables. It `splits` if one of the others may
+/// come to several words.
+pub(crate) fn record(
+    words: Vec<String>,
+    assignments: usize,
+    mut splits: bool,
+    found: &mut Found,
+) -> Result<()> {
     if assignments == words.len() && words.iter().all(|word| is_private(word)) {
         return Ok(());
     }
@@ -33,6 +39,9 @@ pub(crate) fn record(words: Vec<String>, assignments: usize, found: &mut Found) 
         let Some((program, arguments)) = plain.split_first_mut() else { continue };
         *program = program_name(program)?.to_owned();
         check_program(program, arguments)?;
+        unknown_words::check(program, arguments, splits)?;
+        // Its input becomes any number of arguments.
+        splits |= program == "xargs";
         note_folder(program, arguments, found);
         for wrapped in wrappers::wrapped(program, arguments)? {
             if command.wrapped.len() == MAX_WRAPPED {

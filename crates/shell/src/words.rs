@@ -18,12 +18,18 @@ impl Reader<'_> {
 
     /// Reads one word, and records the commands in its substitutions.
     pub(crate) fn word(&mut self) -> Result<String> {
+        self.argument().map(|(word, _)| word)
+    }
+
+    /// Like [`word`](Self::word), and also says whether it may come to several words, of which one is an option.
+    pub(crate) fn argument(&mut self) -> Result<(String, bool)> {
         if !self.is_at_word() {
             return Err(self.unexpected());
         }
         let mut word = String::new();
         // Where the first `[` or `{` is that has no quotes.
         let mut bracket = None;
+        let mut splits = false;
         while self.is_at_word() {
             if self.take("<(") || self.take(">(") {
                 self.substitution()?;
@@ -33,7 +39,13 @@ impl Reader<'_> {
             let Some(next) = self.next_char() else { break };
             match next {
                 '\'' => word += self.take_until('\'')?,
-                '"' => self.expanded_text(Some('"'), &mut word)?,
+                '"' => {
+                    let start = self.rest;
+                    self.expanded_text(Some('"'), &mut word)?;
+                    // `"$@"` and `"${list[@]}"` are several words in spite of their quotes.
+                    let text = &start[..start.len() - self.rest.len()];
+                    splits |= text.contains('@') && text.contains('$');
+                }
                 '\\' => match self.next_char() {
                     // A line that is continued within a word could piece a keyword or an operator together.
                     Some('\n') if self.rest.starts_with([' ', '\t']) => {}
@@ -43,9 +55,20 @@ impl Reader<'_> {
                 '$' if self.take("'") => self.escaped_text(&mut word)?,
                 // Braces can move a `$` in front of other text, and `$"` looks a translation up.
                 '$' if self.rest.starts_with([',', '}', '"']) => return Err(self.unexpected()),
-                '$' => word.push(self.after_dollar()?),
-                '`' => word.push(self.backquoted()?),
-                '*' | '?' => word.push(UNKNOWN),
+                '$' => {
+                    let is_number = self.rest.starts_with(['?', '#']);
+                    let expansion = self.after_dollar()?;
+                    splits |= expansion == UNKNOWN && !is_number;
+                    word.push(expansion);
+                }
+                '`' => {
+                    splits = true;
+                    word.push(self.backquoted()?);
+                }
+                '*' | '?' => {
+                    splits |= may_be_option(&word);
+                    word.push(UNKNOWN);
+                }
                 '[' | '{' => {
                     bracket.get_or_insert(word.len());
                     word.push(next);
@@ -55,9 +78,10 @@ impl Reader<'_> {
         }
         if let Some(start) = bracket.filter(|start| expands(&word[*start..])) {
             word.truncate(start);
+            splits |= may_be_option(&word);
             word.push(UNKNOWN);
         }
-        Ok(word)
+        Ok((word, splits))
     }
 
     /// The inside of double quotes or, with no `end`, a here-document.
@@ -148,6 +172,11 @@ impl Reader<'_> {
         self.nested(|reader| Reader::new(inner, reader.found, reader.depth).script())?;
         Ok(UNKNOWN)
     }
+}
+
+/// Whether a word that starts so can be an option.
+pub(crate) fn may_be_option(start: &str) -> bool {
+    start.is_empty() || start.starts_with(['-', UNKNOWN])
 }
 
 /// Whether a word's end, from its first bracket, may be a class of characters or a list in braces.

@@ -50,7 +50,7 @@ const LONG_FLAGS: &str = "--foreground --preserve-status --verbose --null --no-r
     --ignore-environment --preserve-env --non-interactive --version --help";
 const LONG_VALUED: &str = "--signal --kill-after --unset --chdir --user --group --adjustment \
     --max-args --max-procs --delimiter --output --error --input";
-const FIND_ACTIONS: &str = "-exec -execdir -ok -okdir";
+pub(crate) const FIND_ACTIONS: &str = "-exec -execdir -ok -okdir";
 
 /// The commands that `program` starts with these arguments.
 pub(crate) fn wrapped(program: &str, arguments: &[String]) -> Result<Vec<Vec<String>>> {
@@ -137,13 +137,18 @@ fn found_actions(arguments: &[String]) -> Vec<Vec<String>> {
     let mut rest = arguments;
     while let Some(start) = rest.iter().position(|word| is_among(FIND_ACTIONS, word)) {
         rest = &rest[start + 1..];
-        let is_end =
-            |at: &usize| rest[*at] == ";" || (rest[*at] == "+" && *at > 0 && rest[*at - 1] == "{}");
-        let (command, after) = rest.split_at((0..rest.len()).find(is_end).unwrap_or(rest.len()));
+        let (command, after) = split_action(rest);
         commands.push(with_unknown(command, "{}"));
         rest = after;
     }
     commands
+}
+
+/// The command that follows an action of `find`, and the words from its end on.
+pub(crate) fn split_action(words: &[String]) -> (&[String], &[String]) {
+    let is_end =
+        |at: &usize| words[*at] == ";" || (words[*at] == "+" && *at > 0 && words[*at - 1] == "{}");
+    words.split_at((0..words.len()).find(is_end).unwrap_or(words.len()))
 }
 
 fn with_unknown(words: &[String], placeholder: &str) -> Vec<String> {

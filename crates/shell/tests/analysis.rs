@@ -149,6 +149,41 @@ fn what_could_run_anything_is_undecidable() {
 }
 
 #[test]
+fn an_unknown_word_cannot_add_a_command() {
+    for line in [
+        "find . $x",
+        "find . `a`",
+        "find *",
+        "find . {-exec,a,\\;}",
+        r#"find . "$@""#,
+        r#"find . "$x" a \;"#,
+        r#"find . -exec a "$x" -exec b \;"#,
+        r#"find . -exec a "$x" "$y" b \;"#,
+        "a | xargs find .",
+        "nice find . -name $x",
+        "[ $x ]",
+        "test -f $x",
+        r#"[ "$x" "$y" ]"#,
+        r#"[ "$x" 'n[$(a)]' ]"#,
+        "env A=$x a",
+        "sudo -n A=1 B=$(b) a",
+    ] {
+        let why = analyse(line).expect_err(line).to_string();
+        assert!(why.contains("can make"), "{line}: {why}");
+    }
+    for line in [
+        r#"find "$folder" -name "$name" -exec grep "$word" {} +"#,
+        "find src/* -name '*.rs'",
+        "A=$x find .",
+        r#"[ -f "$x" ] && [ "$x" = "$y" ] && [ $? -eq 0 ] && [ $# -gt 1 ]"#,
+        r#"env A="$x" a"#,
+        "env A=1 a $x",
+    ] {
+        assert!(analyse(line).is_ok(), "{line}: {:?}", analyse(line));
+    }
+}
+
+#[test]
 fn deep_and_long_lines_get_an_answer() {
     for opener in ["$(", "\"$(", "( ", "{ ", "if ", "<(", "${", "f() { ", "nice ", "`"] {
         assert!(analyse(&format!("a; {}b", opener.repeat(50_001))).is_err(), "{opener}");
