@@ -20,6 +20,8 @@ enum Start {
     Workspace,
     /// `/x`, which in Claude Code starts at the project, and which others take for an absolute path.
     WorkspaceOrRoot,
+    /// The folder this many steps above the workspace.
+    Above(usize),
     Root,
     Home,
 }
@@ -38,10 +40,16 @@ impl PathScope {
         ];
         let anchored =
             starts.into_iter().find_map(|(mark, start)| Some((start, scope.strip_prefix(mark)?)));
-        let (start, rest) = anchored.unwrap_or((Start::Workspace, scope));
-        let is_name = anchored.is_none() && !rest.trim_end_matches('/').contains('/');
+        let (mut start, rest) = anchored.unwrap_or((Start::Workspace, scope));
+        let mut is_name = anchored.is_none() && !rest.trim_end_matches('/').contains('/');
+        let mut steps = plain_steps(rest);
+        let steps_up = steps.iter().take_while(|step| **step == "..").count();
+        if start == Start::Workspace && steps_up > 0 {
+            (start, is_name) = (Start::Above(steps_up), false);
+            steps.drain(..steps_up);
+        }
         // What matches a folder matches all that is in it, and `x/**` should hide the folder too.
-        let glob = match plain_steps(rest).join("/").as_str() {
+        let glob = match steps.join("/").as_str() {
             "" => "**".to_owned(),
             name if is_name => format!("**/{name}"),
             path => path.strip_suffix("/**").unwrap_or(path).to_owned(),
@@ -64,6 +72,9 @@ impl PathScope {
             Start::Workspace => fits_in_workspace(),
             Start::WorkspaceOrRoot => {
                 fits_in_workspace() || (doubt == Doubt::Matches && fits_below(Path::new("/")))
+            }
+            Start::Above(steps) => {
+                fits_below(folders.workspace.ancestors().nth(steps).unwrap_or(Path::new("/")))
             }
             Start::Root => fits_below(Path::new("/")),
             Start::Home => folders.home.as_deref().is_some_and(fits_below),
