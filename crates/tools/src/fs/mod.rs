@@ -9,6 +9,7 @@ mod grep;
 mod nearest_text;
 mod page;
 mod preview;
+mod queue;
 mod read;
 mod read_media;
 mod replace;
@@ -34,6 +35,7 @@ use subagent_typed_tool::read_arguments;
 use subagent_workspace::{AccessError, Guard, PROTECTED, Problem, Workspace};
 
 use self::cwd::Cwd;
+use self::queue::Queue;
 
 /// The most that `write` and `edit` take.
 const MAX_FILE_BYTES: usize = 16 << 20;
@@ -60,6 +62,7 @@ struct FileTool<A> {
     spec: Arc<ToolSpec>,
     action: Action<A>,
     guard: Guard,
+    queue: Queue,
 }
 
 impl<A: DeserializeOwned + JsonSchema + 'static> FileTool<A> {
@@ -71,7 +74,7 @@ impl<A: DeserializeOwned + JsonSchema + 'static> FileTool<A> {
         let action: Action<A> =
             Arc::new(move |call, arguments| action(call, arguments).map(Into::into));
         let spec = Arc::new(spec.set("fs"));
-        Arc::new(Self { spec, action, guard: guard.clone() })
+        Arc::new(Self { spec, action, guard: guard.clone(), queue: Queue::default() })
     }
 }
 
@@ -102,7 +105,7 @@ impl<A: DeserializeOwned + JsonSchema + 'static> Tool for FileTool<A> {
             call.check_cancelled()?;
             action(&call, read_arguments(&call.arguments)?)
         };
-        Box::pin(async { tokio::task::spawn_blocking(work).await.map_err(ToolError::new)? })
+        Box::pin(self.queue.run(work))
     }
 
     fn subjects(
