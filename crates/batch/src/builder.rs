@@ -161,8 +161,7 @@ impl<'a> Draft<'a> {
             models: BTreeMap::new(),
             created_at: jiff::Timestamp::now().as_millisecond(),
         };
-        let spool = Spool::new().map_err(BatchError::TemporaryFile)?;
-        Ok(Self { runtime, file, settings, spool, planned: VecDeque::new() })
+        Ok(Self { runtime, file, settings, spool: Spool::default(), planned: VecDeque::new() })
     }
 
     async fn add(&mut self, number: u64, line: &str) -> Result<(), BatchError> {

@@ -65,7 +65,7 @@ pub enum BatchError {
     #[error("the store lacks the rest of this batch; start it again from its file")]
     Incomplete,
     /// The provider failed many tasks in a row, the last with this message. The batch can be resumed.
-    #[error("the provider seems to be down: {0}")]
+    #[error("the provider failed several tasks in a row: {0}")]
     ProviderDown(String),
     /// The runtime could not start or follow one task.
     #[error("line {line}: {source}")]

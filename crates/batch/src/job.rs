@@ -54,25 +54,29 @@ impl Job {
             }
             history.attempts.push(last);
         }
-        let accepted = Box::pin(self.next_attempt(task, &history)).await?;
-        let Some(result) = self.wait(&accepted).await? else { return Ok(None) };
+        let Some(result) = self.next_attempt(task, &history).await? else { return Ok(None) };
         let evidence = evidence(&result, &history);
         Ok(Some(self.ended(result, evidence, &history)))
     }
 
     /// Goes on from the last attempt if that had said or done anything. Otherwise nothing is lost by a fresh start, which takes
     /// today's config.
-    async fn next_attempt(&self, task: Task, history: &History) -> Result<RunResult, Error> {
+    async fn next_attempt(
+        &self,
+        task: Task,
+        history: &History,
+    ) -> Result<Option<RunResult>, Error> {
         if let Some(last) = history.attempts.last()
             && !history.is_diverted
             && history.attempts.iter().any(|attempt| has_work_for(attempt, last))
         {
-            return Box::pin(self.runtime.retry(&last.run_id, &Changes::default())).await;
+            let accepted = Box::pin(self.runtime.retry(&last.run_id, &Changes::default())).await?;
+            return self.wait(&accepted).await;
         }
         let mut spawn = Spawn::blocking(task);
         spawn.group = Some((self.batch.clone(), self.index));
         spawn.idempotency_key = Some(self.idempotency_key(history.sessions));
-        self.runtime.spawn(spawn).await
+        self.runtime.run_unless(spawn, &self.halt).await
     }
 
     fn idempotency_key(&self, session: u32) -> String {

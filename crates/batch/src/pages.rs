@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::io;
 
+use futures_util::future::OptionFuture;
 use subagent_store::{Document, DocumentEdit, DocumentQuery, Store, StoreError};
 use tokio::fs::File;
 use tokio::io::{AsyncBufReadExt, AsyncSeekExt, AsyncWriteExt, BufReader, BufWriter};
@@ -34,16 +35,26 @@ pub(crate) async fn remove(store: &dyn Store, batch: &str) -> Result<(), StoreEr
     Ok(())
 }
 
-/// Holds checked lines in a temporary file, since their source may be too long for memory and can be read only once.
-pub(crate) struct Spool(BufWriter<File>);
+/// Holds checked lines, since their source can be read only once. It may be too long for memory too, so all after the
+/// first page go to a temporary file.
+#[derive(Default)]
+pub(crate) struct Spool {
+    first_page: String,
+    rest: Option<BufWriter<File>>,
+}
 
 impl Spool {
-    pub(crate) fn new() -> io::Result<Self> {
-        Ok(Self(BufWriter::new(tempfile::tempfile()?.into())))
-    }
-
     pub(crate) async fn push(&mut self, number: u64, line: &str) -> io::Result<()> {
-        self.0.write_all(format!("{number} {line}\n").as_bytes()).await
+        let line = format!("{number} {line}\n");
+        if self.first_page.len() < PAGE_BYTES {
+            self.first_page += &line;
+            return Ok(());
+        }
+        let file = match &mut self.rest {
+            Some(file) => file,
+            none => none.insert(BufWriter::new(tempfile::tempfile()?.into())),
+        };
+        file.write_all(line.as_bytes()).await
     }
 
     /// The settings go with the first page, so that pruning finds the pages of a batch whose saving was cut short.
@@ -52,28 +63,38 @@ impl Spool {
         store: &dyn Store,
         settings: &Settings,
     ) -> Result<(), BatchError> {
-        let mut lines = self.rewind().await.map_err(BatchError::TemporaryFile)?;
+        let page = |number: u64, text: String| {
+            DocumentEdit::Put(Document::new(
+                collection(&settings.id),
+                format!("{number:012}"),
+                text,
+            ))
+        };
+        let rest = OptionFuture::from(self.rest.map(rewind)).await.transpose();
+        let rest = rest.map_err(BatchError::TemporaryFile)?;
         let mut edits = vec![DocumentEdit::Put(settings.document()?)];
-        for number in 0_u64.. {
+        if !self.first_page.is_empty() {
+            edits.push(page(0, self.first_page));
+        }
+        store.edit_documents(edits).await?;
+
+        let Some(mut lines) = rest else { return Ok(()) };
+        for number in 1.. {
             let text = read_page(&mut lines).await.map_err(BatchError::TemporaryFile)?;
-            if !text.is_empty() {
-                let page = Document::new(collection(&settings.id), format!("{number:012}"), text);
-                edits.push(DocumentEdit::Put(page));
-            }
-            if edits.is_empty() {
+            if text.is_empty() {
                 break;
             }
-            store.edit_documents(std::mem::take(&mut edits)).await?;
+            store.edit_documents(vec![page(number, text)]).await?;
         }
         Ok(())
     }
+}
 
-    async fn rewind(mut self) -> io::Result<BufReader<File>> {
-        self.0.flush().await?;
-        let mut file = self.0.into_inner();
-        file.rewind().await?;
-        Ok(BufReader::new(file))
-    }
+async fn rewind(mut file: BufWriter<File>) -> io::Result<BufReader<File>> {
+    file.flush().await?;
+    let mut file = file.into_inner();
+    file.rewind().await?;
+    Ok(BufReader::new(file))
 }
 
 async fn read_page(lines: &mut BufReader<File>) -> io::Result<String> {

@@ -1,4 +1,5 @@
 use std::collections::HashMap;
+use std::sync::OnceLock;
 
 use subagent_announce::Secrets;
 use subagent_plan::{Agent, Permissions};
@@ -38,16 +39,14 @@ pub enum ToolKind {
 pub(crate) struct KnownTool {
     pub(crate) spec: ToolSpec,
     pub(crate) kind: ToolKind,
-    /// About how many tokens it adds to a request, in full and in its short form.
-    tokens: u64,
-    short_tokens: u64,
+    /// About how many tokens it adds to a request, in full and in its short form. Most tools are never offered.
+    tokens: OnceLock<u64>,
+    short_tokens: OnceLock<u64>,
 }
 
 impl KnownTool {
     fn new(spec: ToolSpec, kind: ToolKind) -> Self {
-        let tokens = spec_tokens(&spec);
-        let short_tokens = spec.short_form.as_deref().map_or(tokens, spec_tokens);
-        Self { spec, kind, tokens, short_tokens }
+        Self { spec, kind, tokens: OnceLock::new(), short_tokens: OnceLock::new() }
     }
 
     /// The tool as a model is offered it.
@@ -59,7 +58,8 @@ impl KnownTool {
     }
 
     pub(crate) fn tokens(&self, for_small_model: bool) -> u64 {
-        if for_small_model { self.short_tokens } else { self.tokens }
+        let tokens = if for_small_model { &self.short_tokens } else { &self.tokens };
+        *tokens.get_or_init(|| spec_tokens(self.shown(for_small_model)))
     }
 }
 

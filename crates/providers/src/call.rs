@@ -15,6 +15,8 @@ use crate::files::File;
 use crate::preset::Dialect;
 use crate::quirks::{Quirk, Quirks};
 
+const BYTES_AROUND_AN_ITEM: usize = 256;
+
 pub(crate) struct Call<'a> {
     pub(crate) request: ModelRequest<'a>,
     pub(crate) wire: Wire,
@@ -137,6 +139,21 @@ impl<'a> Call<'a> {
             }
         }
         Turn::Tool(result, files)
+    }
+
+    /// The request's `body` as JSON, in a buffer that seldom has to grow.
+    pub(crate) fn write(&self, body: &impl Serialize) -> serde_json::Result<Vec<u8>> {
+        let texts = self.request.messages.iter().map(|message| match &**message {
+            Message::User(text) => text.len(),
+            Message::Tool(result) => result.content.len(),
+            _ => 0,
+        });
+        let text_bytes = self.request.system.len() + texts.sum::<usize>();
+        let items = self.request.messages.len() + 2 * self.request.tools.len() + 1;
+        let mut json =
+            Vec::with_capacity(text_bytes + text_bytes / 16 + items * BYTES_AROUND_AN_ITEM);
+        serde_json::to_writer(&mut json, body)?;
+        Ok(json)
     }
 
     pub(crate) fn system(&self) -> Option<&'a str> {

@@ -13,10 +13,10 @@ use subagent_workspace::Guard;
 use tokio::sync::{Notify, broadcast, watch};
 
 use crate::extension::{self, Chain, Reroute, Transcripts};
-use crate::shared::{AnyTool, Life, Settings, Shared};
+use crate::shared::{AnyTool, Life, Observer, Settings, Shared};
 use crate::{
-    ApprovalAnswer, ApprovalRequest, Error, Event, Extension, Program, Question, Runtime,
-    SessionTool, worker,
+    ApprovalAnswer, ApprovalRequest, Error, Event, EventKind, Extension, Program, Question,
+    Runtime, SessionTool, worker,
 };
 
 const EVENT_BACKLOG: usize = 2048;
@@ -252,8 +252,17 @@ impl RuntimeBuilder {
     }
 
     /// Shows every event to `observer` as it happens, with none missed. It must not block, and a panic in it is only logged.
-    pub fn observe(mut self, observer: impl Fn(&Event) + Send + Sync + 'static) -> Self {
-        self.settings.observers.push(Box::new(observer));
+    pub fn observe(self, observer: impl Fn(&Event) + Send + Sync + 'static) -> Self {
+        self.observe_if(|_| true, observer)
+    }
+
+    /// Like [`observe`](Self::observe), for the kinds that it `wants`. An event that no one wants is never made.
+    pub fn observe_if(
+        mut self,
+        wants: fn(&EventKind) -> bool,
+        observer: impl Fn(&Event) + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.observers.push(Observer { wants, observe: Box::new(observer) });
         self
     }
 
@@ -311,12 +320,14 @@ impl RuntimeBuilder {
     /// Seeds the built-in profiles, and starts working.
     pub async fn build(self) -> Result<Runtime, Error> {
         let runtime = Runtime::owning(Arc::new(self.into_shared()?));
-        for agent in runtime.planner().agents() {
-            runtime.planner().profiles(Some(&agent.id))?.seed().await?;
-        }
-        runtime.consult_approver_on_pending().await?;
-        runtime.consult_answerer_on_pending().await?;
-        worker::start(runtime.borrowed()).await?;
+        let preparing = async {
+            for agent in runtime.planner().agents() {
+                runtime.planner().profiles(Some(&agent.id))?.seed().await?;
+            }
+            runtime.consult_approver_on_pending().await?;
+            runtime.consult_answerer_on_pending().await
+        };
+        worker::start(runtime.borrowed(), preparing).await?;
         Ok(runtime)
     }
 

@@ -1,16 +1,16 @@
-//! Starting runs, and waiting for them.
+//! The handle to a runtime, and starting runs.
 
 mod host;
 mod retry;
+mod waiting;
 mod worktrees;
 
 use std::sync::Arc;
 
 use subagent_announce::Secrets;
 use subagent_plan::{PlanError, Planner, Requester, Spawn, derive_run_id, run_header};
-use subagent_protocol::{Channel, Outgoing, RunId, RunResult, Task, ToolSpec};
+use subagent_protocol::{Channel, Outgoing, RunId, RunResult, ToolSpec};
 use subagent_store::{Admission, Backlog, Delivery, NewSession, RunRecord, Store, StoreError};
-use tokio::sync::watch;
 
 use crate::shared::{AnyTool, Life, Shared};
 use crate::{Error, EventKind, Events, RuntimeBuilder};
@@ -45,12 +45,6 @@ impl Runtime {
         Self { shared: self.shared.clone(), _owner: None }
     }
 
-    /// Hands `task` to a child, and waits for its outcome.
-    pub async fn run(&self, task: Task) -> Result<RunResult, Error> {
-        let accepted = self.spawn(Spawn::blocking(task)).await?;
-        self.wait(&accepted.run_id).await
-    }
-
     /// Starts a child. When this returns, the run is stored and will be finished.
     pub async fn spawn(&self, spawn: Spawn) -> Result<RunResult, Error> {
         self.spawn_for(None, &spawn).await
@@ -62,11 +56,14 @@ impl Runtime {
         requester: Option<Requester<'_>>,
         spawn: &Spawn,
     ) -> Result<RunResult, Error> {
-        let error = match self.shared.planner.child(spawn, requester).await {
-            Ok(planned) => return self.admit(planned).await,
-            Err(error) => error,
-        };
-        // A repeat must find its run even if the plan, which was good at first, is good no more.
+        match self.shared.planner.child(spawn, requester).await {
+            Ok(planned) => self.admit(planned).await,
+            Err(error) => self.earlier_run(spawn, error).await,
+        }
+    }
+
+    /// A repeat must find its run even if the plan, which was good at first, now has an `error`.
+    async fn earlier_run(&self, spawn: &Spawn, error: PlanError) -> Result<RunResult, Error> {
         let Some(key) = &spawn.idempotency_key else { return Err(error.into()) };
         match self.record(&derive_run_id(key)).await {
             Err(Error::UnknownRun(_)) => Err(error.into()),
@@ -122,34 +119,6 @@ impl Runtime {
                 self.record(run).await.map(|_| Admission::Accepted).map_err(|_| error)
             }
             (admission, _) => admission,
-        }
-    }
-
-    /// Waits until the run is over, whichever process works on it. Giving up the wait does not affect the run.
-    pub async fn wait(&self, run: &RunId) -> Result<RunResult, Error> {
-        let shared = &*self.shared;
-        let ended = shared
-            .waiters
-            .entry(run.clone())
-            .or_insert_with(|| watch::Sender::new(None))
-            .subscribe();
-        let mut waiter = Waiter { shared, run, ended };
-        let mut changes = 0;
-        loop {
-            let result = self.record_with_retries(run).await?.result;
-            if result.status.is_terminal() {
-                return Ok(result);
-            }
-            tokio::select! {
-                biased;
-                _ = waiter.ended.changed() => {
-                    if let Some(result) = waiter.ended.borrow().clone() {
-                        return Ok(result);
-                    }
-                }
-                count = shared.store.changed(changes) => changes = count,
-                () = shared.reaches(Life::Stopped) => return Err(Error::ShutDown),
-            }
         }
     }
 
@@ -252,17 +221,5 @@ impl Runtime {
     /// Describes the tool `name`.
     pub fn tool(&self, name: &str) -> Option<&ToolSpec> {
         self.shared.tools.get(name).map(AnyTool::spec)
-    }
-}
-
-struct Waiter<'a> {
-    shared: &'a Shared,
-    run: &'a RunId,
-    ended: watch::Receiver<Option<RunResult>>,
-}
-
-impl Drop for Waiter<'_> {
-    fn drop(&mut self) {
-        self.shared.waiters.remove_if(self.run, |_, sender| sender.receiver_count() <= 1);
     }
 }

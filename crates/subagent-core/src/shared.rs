@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use dashmap::DashMap;
@@ -23,7 +23,10 @@ use crate::{Event, EventKind, Program, SessionTool, Work};
 const FIRST_STORE_RETRY: Duration = Duration::from_millis(20);
 const LONGEST_STORE_RETRY: Duration = Duration::from_secs(1);
 
-pub(crate) type Observer = Box<dyn Fn(&Event) + Send + Sync>;
+pub(crate) struct Observer {
+    pub(crate) wants: fn(&EventKind) -> bool,
+    pub(crate) observe: Box<dyn Fn(&Event) + Send + Sync>,
+}
 
 pub(crate) struct Settings {
     pub(crate) work: Work,
@@ -61,8 +64,8 @@ pub(crate) struct Shared {
     pub(crate) busy: watch::Sender<bool>,
     pub(crate) life: watch::Sender<Life>,
     pub(crate) waiters: DashMap<RunId, watch::Sender<Option<RunResult>>>,
-    /// Until when each provider has asked to be left alone.
-    pub(crate) provider_pauses: DashMap<String, Instant>,
+    /// Until when each provider has asked to be left alone. Every action looks, so until one asks there is no map to lock.
+    pub(crate) provider_pauses: OnceLock<DashMap<String, Instant>>,
     /// What this process has seen of each model, by agent and name: agents can have different keys.
     pub(crate) model_health: DashMap<(String, String), ModelHealth>,
     pub(crate) events: broadcast::Sender<Event>,
@@ -148,14 +151,22 @@ impl Shared {
         }
     }
 
-    /// Shows an event to the observers and the readers. It is made only if there are any.
+    /// Shows an event to the observers and the readers. It is made only if one of them wants it.
     pub(crate) fn emit(
         &self,
         session: &SessionRecord,
         run: &RunHeader,
         kind: impl FnOnce() -> EventKind,
     ) {
-        if self.events.receiver_count() == 0 && self.settings.observers.is_empty() {
+        let observers = &self.settings.observers;
+        let has_readers = self.events.receiver_count() > 0;
+        if !has_readers && observers.is_empty() {
+            return;
+        }
+        let kind = kind();
+        let is_wanted = || observers.iter().any(|observer| (observer.wants)(&kind));
+        // A panic comes again below, where it is logged.
+        if !has_readers && matches!(contain_call(is_wanted), Ok(false)) {
             return;
         }
         let charged = run.accounts.iter().map(|account| account.run.clone());
@@ -167,10 +178,10 @@ impl Shared {
             lineage: session.lineage.clone(),
             tool_call_id: run.tool_call_id.clone(),
             title: run.title.clone(),
-            kind: kind(),
+            kind,
         };
-        for observer in &self.settings.observers {
-            if let Err(panic) = contain_call(|| observer(&event)) {
+        for Observer { wants, observe } in observers {
+            if let Err(panic) = contain_call(|| wants(&event.kind).then(|| observe(&event))) {
                 tracing::error!("an observer panicked at an event of run {}: {panic}", run.run);
             }
         }

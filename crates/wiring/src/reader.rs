@@ -14,6 +14,9 @@ use crate::document::{self, Node, Value, folder_of};
 use crate::environment::{Environment, names_a_secret};
 use crate::error::{ConfigError, Result};
 
+/// How much of a key's name a message shows.
+const NAME_CHARS: usize = 80;
+
 /// What reading turns up beside the values.
 #[derive(Default)]
 pub(crate) struct Notes {
@@ -92,7 +95,10 @@ impl<'a> Entry<'a> {
             _ => None,
         };
         let dot = if self.key.is_empty() { "" } else { "." };
-        self.child(format!("{}{dot}{}", self.key, excerpt(name, 80)), node)
+        // A start looks hundreds of our own keys up, which need no tidying.
+        let is_tidy = name.len() <= NAME_CHARS && name.bytes().all(|byte| byte.is_ascii_graphic());
+        let shown = if is_tidy { name } else { &excerpt(name, NAME_CHARS) };
+        self.child([&self.key, dot, shown].concat(), node)
     }
 
     pub(crate) fn to_node(&self) -> Node {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use indexmap::IndexSet;
-use subagent_core::{RuntimeBuilder, SessionTool};
+use subagent_core::RuntimeBuilder;
 use subagent_exec::{Shell, ShellBuilder};
 use subagent_memory::Library;
 use subagent_plan::{Agent, SandboxMode};
@@ -54,6 +54,13 @@ impl Config {
     /// Sets a runtime up. It returns when each MCP server has listed its tools or failed.
     pub async fn wire(&self, store: Arc<dyn Store>, wiring: Wiring) -> Result<Wired, ConfigError> {
         let mut warnings = Vec::new();
+        // Their schemas take as long to make as all the other tools, so another thread makes them meanwhile.
+        let harnesses = self.offered_harnesses();
+        let session_tools = tokio::task::spawn_blocking(move || {
+            subagent_delegation::tools_with_acp(&Vec::from_iter(
+                harnesses.iter().map(String::as_str),
+            ))
+        });
         let wanted = self.wanted_servers(&store, &wiring).await;
         let models = Arc::new(self.model_source(wiring.on_download));
         let shell = self.shell(&mut warnings);
@@ -64,7 +71,9 @@ impl Config {
             .tools(self.built_in_tools(&mut warnings))
             .tools(shell.tools())
             .tools(models.harnesses.tools())
-            .session_tools(self.session_tools())
+            .session_tools(
+                session_tools.await.map_err(|error| ConfigError::Choice(error.to_string()))?,
+            )
             .sandbox_problem(move || probed.probe().err().map(|problem| problem.to_string()))
             .secrets(&self.secrets)
             .max_concurrent(self.max_concurrent());
@@ -146,13 +155,11 @@ impl Config {
     }
 
     /// A model is told only of the harnesses that someone could start, and that are configured or installed.
-    fn session_tools(&self) -> Vec<Arc<dyn SessionTool>> {
+    fn offered_harnesses(&self) -> IndexSet<String> {
         let usable = self.acp.wanted_models();
         let unsandboxed = self.agents().iter().filter(|agent| agent.sandbox != SandboxMode::All);
         let open = unsandboxed.flat_map(Agent::open_harnesses);
-        let ids: IndexSet<_> =
-            open.filter(|target| usable.contains(&target.model)).map(|it| it.id.as_str()).collect();
-        subagent_delegation::tools_with_acp(&Vec::from_iter(ids))
+        open.filter(|target| usable.contains(&target.model)).map(|it| it.id.clone()).collect()
     }
 
     fn built_in_tools(&self, warnings: &mut Vec<String>) -> Vec<Arc<dyn Tool>> {

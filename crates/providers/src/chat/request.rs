@@ -142,7 +142,7 @@ pub(crate) fn encode(call: &Call<'_>) -> serde_json::Result<Vec<u8>> {
     let asks_for_cache = call.dialect == Dialect::OpenRouter
         && call.model.is_claude()
         && !call.quirks.has(Quirk::NoCacheControl);
-    serde_json::to_vec(&Body {
+    call.write(&Body {
         model: call.id,
         stream: true,
         stream_options: (!call.quirks.has(Quirk::NoStreamOptions))

@@ -141,7 +141,7 @@ pub(crate) fn encode(call: &Call<'_>) -> serde_json::Result<Vec<u8>> {
         input_schema: tool_schema::to_wire(&tool.parameters),
         eager_input_streaming,
     });
-    serde_json::to_vec(&Body {
+    call.write(&Body {
         model: call.id,
         max_tokens: call.cap,
         stream: true,

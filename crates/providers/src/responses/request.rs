@@ -165,7 +165,7 @@ pub(crate) fn encode(call: &Call<'_>) -> serde_json::Result<Vec<u8>> {
         // Strict mode, the default, makes every optional field mandatory.
         strict: false,
     });
-    serde_json::to_vec(&Body {
+    call.write(&Body {
         model: call.id,
         stream: true,
         store: false,

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use subagent_protocol::SessionKey;
+use subagent_protocol::{SessionKey, milliseconds};
 
 use super::connection::{Result, Sql, params};
 use super::suspects::{self, Orphan};
@@ -12,7 +12,7 @@ use super::suspects::{self, Orphan};
 pub(super) fn heartbeat(sql: &mut dyn Sql, worker: &str, lease: Duration) -> Result<bool> {
     sql.show_presence(worker, lease)?;
     let now = sql.now()?;
-    let lease = millis(lease);
+    let lease = milliseconds(lease);
     let wanted = now.saturating_add(lease);
     let mut is_fresh = false;
     let mut dead = Vec::new();
@@ -128,7 +128,7 @@ pub(super) fn abandon(
     epoch: i64,
     delay: Duration,
 ) -> Result<()> {
-    let due_at = sql.now()?.saturating_add(millis(delay));
+    let due_at = sql.now()?.saturating_add(milliseconds(delay));
     let freed = sql.first(
         "UPDATE sessions SET owner = NULL, epoch = epoch + 1, crashes = crashes + 1, last_commit = 0, retrying = 1,
              ready_at = NULL, wake_at = ?3
@@ -139,8 +139,4 @@ pub(super) fn abandon(
         sql.wake_others();
     }
     Ok(())
-}
-
-fn millis(duration: Duration) -> i64 {
-    duration.as_millis().try_into().unwrap_or(i64::MAX)
 }

@@ -12,10 +12,10 @@ use crate::{StoreError, StoreFuture};
 /// SQLite cannot signal another process, so an idle writer looks this often.
 const FOREIGN_WRITE_CHECK: Duration = Duration::from_millis(40);
 const MAX_BATCH: usize = 512;
-/// A transaction costs much the same for one job as for ten. So after a batch of this many, which shows that others
-/// are at work, the next is given a moment to fill. A run that works alone never waits.
+/// A batch of this many jobs shows that others are at work. A run that works alone never has one.
 const BUSY_BATCH: usize = 4;
-const GATHERING: Duration = Duration::from_millis(2);
+const GATHERING_PER_JOB: Duration = Duration::from_micros(250);
+const LONGEST_GATHERING: Duration = Duration::from_millis(2);
 
 struct Request {
     job: Box<dyn Job>,
@@ -40,7 +40,9 @@ impl DatabaseThread {
     pub(super) fn start(mut database: Database, role: Role) -> Result<Self, StoreError> {
         let (jobs, queue) = mpsc::channel();
         let place = database.place().to_owned();
-        let version = data_version(&mut database);
+        // Read before the store is handed out, so that no later write of another process is missed.
+        let version =
+            matches!(role, Role::Writer(Some(_))).then(|| data_version(&mut database)).flatten();
         let thread = std::thread::Builder::new().name("subagent-store".into());
         let thread = thread.spawn(move || serve(database, &queue, &role, version));
         Ok(Self {
@@ -75,7 +77,11 @@ impl Drop for DatabaseThread {
 
 fn serve(mut database: Database, queue: &Receiver<Request>, role: &Role, mut version: Option<i64>) {
     let (begin, foreign_writes) = match role {
-        Role::Reader => ("BEGIN", None),
+        Role::Reader => {
+            // The first statement loads the schema, which is best done before anyone waits.
+            data_version(&mut database);
+            ("BEGIN", None)
+        }
         Role::Writer(foreign_writes) => ("BEGIN IMMEDIATE", foreign_writes.as_deref()),
         Role::Upkeep => {
             for Request { mut job, .. } in queue {
@@ -91,10 +97,10 @@ fn serve(mut database: Database, queue: &Receiver<Request>, role: &Role, mut ver
             Ok(first) => {
                 let batch: Vec<_> =
                     std::iter::once(first).chain(queue.try_iter()).take(MAX_BATCH).collect();
-                let is_busy = (BUSY_BATCH..MAX_BATCH).contains(&batch.len());
+                let pause = foreign_writes.and(gathering(batch.len()));
                 run_batch(&mut database, begin, batch);
-                if is_busy && foreign_writes.is_some() {
-                    std::thread::sleep(GATHERING);
+                if let Some(pause) = pause {
+                    std::thread::sleep(pause);
                 }
             }
             Err(RecvTimeoutError::Timeout) => {}
@@ -108,6 +114,12 @@ fn serve(mut database: Database, queue: &Receiver<Request>, role: &Role, mut ver
             }
         }
     }
+}
+
+/// How long the next batch is given to fill after one of `jobs`, since a sync costs the same for one job as for many.
+fn gathering(jobs: usize) -> Option<Duration> {
+    let is_busy = (BUSY_BATCH..MAX_BATCH).contains(&jobs);
+    is_busy.then(|| LONGEST_GATHERING.min(GATHERING_PER_JOB * jobs as u32))
 }
 
 /// The last connection to close removes the log, and a smaller reserve will then do.
@@ -151,4 +163,10 @@ fn transact(database: &mut Database, begin: &str, batch: &mut [Request]) -> Resu
         }
         Ok(())
     })
+}
+
+#[test]
+fn only_a_busy_writer_that_keeps_up_waits_for_more_jobs() {
+    let waits = [1, 3, 4, 8, 100, MAX_BATCH].map(|jobs| gathering(jobs).map(|it| it.as_millis()));
+    assert_eq!(waits, [None, None, Some(1), Some(2), Some(2), None]);
 }

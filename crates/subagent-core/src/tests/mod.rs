@@ -2,6 +2,7 @@
 
 mod extensions;
 mod faults;
+mod watching;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -170,9 +170,9 @@ impl Driver {
         moment.now = self.now();
         moment.shutting_down = *shared.life.borrow() != Life::Running;
         moment.chance = fastrand::f64();
-        if !shared.provider_pauses.is_empty()
+        if let Some(pauses) = shared.provider_pauses.get()
             && let Some(model) = self.state.model()
-            && let Some(until) = shared.provider_pauses.get(model.provider())
+            && let Some(until) = pauses.get(model.provider())
         {
             moment.provider_wait = until.saturating_duration_since(Instant::now());
         }

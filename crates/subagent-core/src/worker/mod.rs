@@ -27,16 +27,23 @@ use crate::{Error, Runtime, Work};
 use dispatcher::Dispatcher;
 use heartbeat::Heartbeat;
 
-pub(crate) async fn start(runtime: Runtime) -> Result<(), Error> {
+/// Work begins once `preparing` is done. The first lease is taken meanwhile.
+pub(crate) async fn start(
+    runtime: Runtime,
+    preparing: impl Future<Output = Result<(), Error>>,
+) -> Result<(), Error> {
     let shared = runtime.shared.clone();
     if shared.settings.work == Work::Nothing {
+        preparing.await?;
         tokio::spawn(async move {
             shared.reaches(Life::Stopping).await;
             shared.life.send_replace(Life::Stopped);
         });
         return Ok(());
     }
-    let heartbeat = Arc::new(Heartbeat::first(shared.clone()).await?);
+    let (heartbeat, prepared) = tokio::join!(Heartbeat::first(shared.clone()), preparing);
+    prepared?;
+    let heartbeat = Arc::new(heartbeat?);
     tokio::spawn(async move {
         // The lease is renewed until the last tool has finished, or another worker would take its run for crashed.
         let beating = tokio::spawn(heartbeat.clone().keep_beating());

@@ -31,10 +31,15 @@ impl Driver {
         Ok(())
     }
 
-    /// What is known of a model, with what its server says of it.
+    /// What is known of a model. Its server is asked only if that alone knows the window.
     async fn model_info(&self, name: &str) -> Option<ModelInfo> {
         let model = self.model(name).ok()?;
-        contain(async { model.describe().await }).await.ok()
+        let info = async {
+            let window = model.context_window().await;
+            let is_known = window.is_some() && window == model.info().context_window;
+            if is_known { model.info().clone() } else { model.describe().await }
+        };
+        contain(info).await.ok()
     }
 
     pub(super) fn check_outage(&mut self) {
@@ -128,7 +133,7 @@ impl Driver {
         let Some(pause) = pause else { return };
         if let Some(model) = self.state.model() {
             let until = Instant::now() + pause;
-            let pauses = &self.shared().provider_pauses;
+            let pauses = self.shared().provider_pauses.get_or_init(Default::default);
             let mut latest = pauses.entry(model.provider().to_owned()).or_insert(until);
             *latest = until.max(*latest);
         }

@@ -1,6 +1,6 @@
 //! Traces, as the `OTEL_*` variables ask for them.
 
-use subagent_core::RuntimeBuilder;
+use subagent_core::{EventKind, RuntimeBuilder};
 pub(crate) use subagent_telemetry::{Settings, Telemetry};
 
 use crate::environment::names_a_secret;
@@ -18,5 +18,5 @@ pub(crate) fn read(reader: &Reader) -> Result<Option<Settings>, String> {
 }
 
 pub(crate) fn attach(builder: RuntimeBuilder, telemetry: &Telemetry) -> RuntimeBuilder {
-    builder.observe(telemetry.observer())
+    builder.observe_if(|kind| !matches!(kind, EventKind::Text(_)), telemetry.observer())
 }

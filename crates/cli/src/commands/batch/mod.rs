@@ -80,7 +80,7 @@ async fn start_app(
     let per_call = startup.config.agents().first().map_or(1, |agent| agent.subagents.max_parallel);
     let configured = NonZeroUsize::new(per_call.min(startup.config.max_concurrent()));
     let parallel = parallel.or(configured).unwrap_or(NonZeroUsize::MIN);
-    let adjust = |runtime| terminal::ask_on_terminal(runtime).observe(terminal::outage_notes());
+    let adjust = |runtime| terminal::tell_outages(terminal::ask_on_terminal(runtime));
     Ok((startup.parallel(Some(parallel)).start_with(adjust).await?, parallel))
 }
 
