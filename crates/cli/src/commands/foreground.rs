@@ -72,7 +72,7 @@ pub(super) async fn follow(
     }
 }
 
-/// Shows a workflow by phase, and any other run as a tree.
+/// Shows the run as a tree, and a workflow by phase too.
 #[cfg_attr(not(feature = "workflow"), expect(unused_variables))]
 async fn with_live_view<T>(
     runtime: &Runtime,
@@ -83,8 +83,7 @@ async fn with_live_view<T>(
 ) -> T {
     #[cfg(feature = "workflow")]
     if let Ok(progress) = subagent::workflow::Progress::read(runtime, run).await {
-        return terminal::with_live_phases(runtime, progress, terminal::with_outages(events, work))
-            .await;
+        return terminal::with_live_phases(runtime, progress, events, work).await;
     }
     terminal::with_live_tree(events, notices, work).await
 }

@@ -22,9 +22,7 @@ pub(crate) use self::approval::{
     answer_keys, answer_letters, ask_on_terminal, call_lines, read_answer,
 };
 pub(crate) use self::logs::{mask_in_logs, show_logs};
-#[cfg(feature = "workflow")]
-pub(crate) use self::notices::with_outages;
-pub(crate) use self::notices::{Notices, outage_notes};
+pub(crate) use self::notices::{Notices, tell_outages};
 #[cfg(feature = "workflow")]
 pub(crate) use self::phases::{phase_table, with_live_phases};
 pub(crate) use self::progress::{batch_bar, download_bar};

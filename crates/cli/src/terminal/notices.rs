@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use parking_lot::Mutex;
-use subagent_core::{Event, EventKind, Notice};
+use subagent_core::{Event, EventKind, Notice, RuntimeBuilder};
 use subagent_protocol::RunId;
 
 use super::note;
@@ -44,31 +44,20 @@ impl Notices {
     }
 }
 
-/// An observer that says on stderr what the runs wait for. Reading the runtime's events for this would
-/// wake a thread at every step of every run.
-pub(crate) fn outage_notes() -> impl Fn(&Event) + Send + Sync {
+/// Has the runtime say on stderr what the runs wait for. Reading its events for this would wake a thread at every
+/// step of every run.
+pub(crate) fn tell_outages(runtime: RuntimeBuilder) -> RuntimeBuilder {
+    let wants = |kind: &EventKind| matches!(kind, EventKind::Notice(_) | EventKind::Answered(_));
+    runtime.observe_if(wants, outage_notes())
+}
+
+pub(super) fn outage_notes() -> impl Fn(&Event) + Send + Sync {
     let notices = Mutex::new(Notices::default());
     move |event| {
         if !matches!(event.kind, EventKind::Notice(Notice::Compacted { .. }))
             && let Some(line) = notices.lock().line(event)
         {
             note(line);
-        }
-    }
-}
-
-/// Says the same while `work` goes on, for a runtime that has already started.
-#[cfg(feature = "workflow")]
-pub(crate) async fn with_outages<T>(
-    mut events: subagent_core::Events,
-    work: impl Future<Output = T>,
-) -> T {
-    let tell = outage_notes();
-    let mut work = std::pin::pin!(work);
-    loop {
-        tokio::select! {
-            outcome = &mut work => return outcome,
-            Some(event) = events.next() => tell(&event),
         }
     }
 }

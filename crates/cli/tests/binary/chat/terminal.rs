@@ -1,4 +1,4 @@
-//! The chat in a real terminal.
+//! The chat, and a workflow, in a real terminal.
 
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -12,24 +12,31 @@ use super::world;
 use crate::support::{World, wait_until};
 use crate::unfinished::Provider;
 
-/// A tmux server of its own, with `subagent chat` in its one pane.
+/// A tmux server of its own, with the binary in its one pane.
 struct Tmux(TempDir);
 
 impl Tmux {
     fn chat(world: &World, columns: u16) -> Option<Self> {
+        let tmux = Self::start(world, &["chat"], columns)?;
+        tmux.sees("\n>");
+        Some(tmux)
+    }
+
+    fn start(world: &World, arguments: &[&str], columns: u16) -> Option<Self> {
         if Command::new("tmux").arg("-V").output().is_err() {
             subagent_tests::skip("chat in a terminal", "tmux is not on PATH");
             return None;
         }
-        let (tmux, chat) = (Self(TempDir::new().unwrap()), world.command(&["chat"]));
+        let (tmux, program) = (Self(TempDir::new().unwrap()), world.command(arguments));
         let mut start = tmux.command();
         start.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
-        start.envs(chat.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        start.envs(program.get_envs().filter_map(|(name, value)| Some((name, value?))));
         start.args(["new-session", "-d", "-x", &columns.to_string(), "-y", "24", "-c"]);
         start.arg(world.workspace());
         start.args(["/bin/sh", "-c", "\"$@\"; echo \"exit=$?\"; read end", "sh"]);
-        assert!(start.arg(chat.get_program()).args(chat.get_args()).status().unwrap().success());
-        tmux.sees("\n>");
+        assert!(
+            start.arg(program.get_program()).args(program.get_args()).status().unwrap().success()
+        );
         Some(tmux)
     }
 
@@ -279,4 +286,25 @@ fn always_for_a_sandboxed_command_does_not_answer_for_one_on_the_host() {
     // The child's second command goes unasked, and its parent's does not.
     tmux.sees("# outside the sandbox");
     assert!(world.workspace().join("made").exists());
+}
+
+#[test]
+fn a_workflow_shows_its_children_as_a_tree_below_its_phases() {
+    let gate = Gate::new();
+    let held = gate.clone();
+    let world = World::new(move |request| match request.mentions("job:slow") {
+        true => Reply::text("late").when(&held),
+        false => Reply::text("early"),
+    });
+    let script = "phase('Ask'); return pipeline(['quick', 'slow'], (label) => agent(`job:${label}`, { label }))";
+    world.write("job.js", script);
+    let Some(tmux) = Tmux::start(&world, &["workflow", "run", "job.js"], 100) else { return };
+    tmux.sees("\n  ✓ quick");
+    tmux.sees("\n  ● slow  asking");
+    tmux.sees("1 running");
+    gate.open();
+    let screen = tmux.sees("exit=0");
+    for (text, count) in [("\n  ✓ quick", 1), ("\n  ✓ slow", 1), ("PHASE", 1), ("●", 0)] {
+        assert_eq!(screen.matches(text).count(), count, "{text} in:\n{screen}");
+    }
 }
