@@ -18,6 +18,9 @@ const PICKED: [(&str, &str); 7] = [
     ("subagent-core", TOKIO),
 ];
 
+const FRONT_DOOR_FEATURES: &str =
+    "acp discord gateway mcp mcp-server schedule telemetry web workflow";
+
 pub(crate) fn crates() -> Result {
     let workspace = Workspace::read()?;
     let scratch = tempfile::tempdir()?;
@@ -34,9 +37,18 @@ pub(crate) fn crates() -> Result {
     for package in workspace.libraries() {
         run(&mut workspace.cargo(["check", "--package", &package.name]))?;
     }
-    for feature in ["gateway", "discord", "mcp-server"] {
-        run(&mut workspace.cargo(["check", "--package", "subagent", "--features", feature]))?;
+    for feature in FRONT_DOOR_FEATURES.split(' ') {
+        let mut check =
+            workspace.cargo(["check", "--package", "subagent", "--no-default-features"]);
+        run(check.args(["--features", feature]))?;
     }
+    run(&mut workspace.cargo([
+        "test",
+        "--package",
+        "subagent-wiring",
+        "--no-default-features",
+        "--lib",
+    ]))?;
     run(&mut workspace.cargo(["check", "--package", "subagent-cli", "--no-default-features"]))
 }
 

@@ -34,9 +34,13 @@ pub(crate) fn lint() -> Result {
     }
     let mut clippy = workspace.cargo(["clippy", "--workspace", "--all-features", "--all-targets"]);
     clippy.args(["--", "-D", "warnings"]);
+    // Only this build has the stand-ins for the parts that a feature leaves out.
+    let mut smallest =
+        workspace.cargo(["clippy", "--package", "subagent", "--no-default-features"]);
+    smallest.args(["--", "-D", "warnings"]);
     let mut doc = workspace.cargo(["doc", "--workspace", "--all-features", "--no-deps"]);
     doc.env("RUSTDOCFLAGS", "-D warnings");
-    commands.extend([clippy, doc]);
+    commands.extend([clippy, smallest, doc]);
     commands.extend(fuzz::checks(&workspace));
     let failures = commands.iter_mut().filter_map(|command| run(command).err());
     problems.extend(failures.map(|error| error.to_string()));
