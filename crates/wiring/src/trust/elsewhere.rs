@@ -12,11 +12,13 @@ use crate::{Config, Sources, TrustItem, TrustKind};
 pub(crate) fn rules(home: &Path, workspace: &Path) -> Result<Vec<Layer>, String> {
     let folder = workspace.display();
     // Under an empty config, all that restricts the agent comes from the workspace.
-    let mut sources = Sources::default();
-    sources.embedded = true;
-    sources.text = Some("{}".to_owned());
-    sources.home = Some(home.to_owned());
-    sources.workspace = Some(workspace.to_owned());
+    let sources = Sources {
+        embedded: true,
+        text: Some("{}".to_owned()),
+        home: Some(home.to_owned()),
+        workspace: Some(workspace.to_owned()),
+        ..Sources::default()
+    };
     let config = Config::load_with(&sources, |_| None)
         .map_err(|error| format!("the rules of {folder} cannot be read: {error}"))?;
 
