@@ -58,11 +58,7 @@ impl EventSplitter {
         } else if line.is_empty() {
             let data = self.data.trim_ascii();
             if !data.is_empty() {
-                // The strict check is several times quicker.
-                match str::from_utf8(data) {
-                    Ok(text) => on_data(text)?,
-                    Err(_) => on_data(&String::from_utf8_lossy(data))?,
-                }
+                on_data(&String::from_utf8_lossy(data))?;
             }
             self.data.clear();
         }

@@ -175,11 +175,6 @@ fn seek(file: &mut impl BufRead, start: Start) -> io::Result<bool> {
 
 /// As much of `bytes` as fits in `room` once decoded, and how many of them that is.
 fn decode(bytes: &[u8], room: usize) -> (String, usize) {
-    if bytes.len() <= room
-        && let Ok(text) = str::from_utf8(bytes)
-    {
-        return (text.to_owned(), bytes.len());
-    }
     let mut text = String::new();
     let mut used = 0;
     for chunk in bytes.utf8_chunks() {
